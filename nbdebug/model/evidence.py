@@ -1,0 +1,174 @@
+"""What the tracer hands to the diagnosis: numpy views of the operands, and their history.
+
+Evidence reads the user's memory lazily, so it is valid only while the op is held up.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from nbdebug.model.record import Location, Number, TracedOp
+
+Array = NDArray[Any]
+Role = Literal["index", "table", "class", "probability", "weight", "mask", "grid", "other"]
+# The ways in which an op that torch accepts can still be wrong.
+Silent = Literal["wrap", "modulo", "poison", "spill", "grid", "target"]
+
+
+class Layout(NamedTuple):
+    """Where a tensor lies in its storage, in elements."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor as one op saw it."""
+
+    layout: Layout
+    dtype: str
+    device: str
+    # Reads any window of the storage; None once it has been freed or overwritten.
+    read: Callable[[Layout], Array | None]
+    storage: int
+    # The op that last wrote the storage, in full mode.
+    step: "Step | None" = None
+    # The tensor that this one is a view of.
+    base: Layout | None = None
+    name: str = ""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layout.shape
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype
+
+    def array(self) -> Array | None:
+        return self.read(self.layout)
+
+    def named(self, name: str) -> "View":
+        return replace(self, name=name)
+
+
+@dataclass(frozen=True)
+class Birth:
+    """One stage on the way of a NaN or an infinity."""
+
+    location: Location | None
+    op: str
+    value: str
+    arrived: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The dataset indices of a DataLoader batch, and whether its rows are in that order."""
+
+    indices: list[int]
+    in_order: bool
+
+
+class Step(Protocol):
+    """One traced op. A tensor that no traced op made has a step whose op is "arrival"."""
+
+    @property
+    def op(self) -> str: ...
+    @property
+    def location(self) -> Location | None: ...
+    @property
+    def output(self) -> View: ...
+    @property
+    def inputs(self) -> Sequence[View]: ...
+    @property
+    def arguments(self) -> Sequence[Any]:
+        """The positional arguments: views, numbers and lists of them. Others are None."""
+
+    @property
+    def pointwise(self) -> bool: ...
+    @property
+    def compared(self) -> bool:
+        """Whether the code tested these values in a way that finds negatives or NaN."""
+
+    @property
+    def batch(self) -> Batch | None: ...
+    @property
+    def non_finite_trail(self) -> Sequence[Birth]:
+        """How a NaN or infinity got here, its birth first. Empty if there is none."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """The values for one axis. `low` to `high` is what torch accepts, ends included."""
+
+    values: Array
+    low: Number
+    high: Number
+    name: str = ""
+    dim: int | None = None
+    view: View | None = None
+    # Set where values from `low` up to this one are accepted by torch, yet reported.
+    floor: Number | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an op was called."""
+
+    location: Location | None = None
+    library: Location | None = None
+    callers: list[Location] = field(default_factory=list)
+    module: str = ""
+    loops: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    op: str
+    role: Role
+    argument: str
+    columns: list[Column]
+    place: Place
+    device: str
+    target: View | None = None
+    ignore: int | None = None
+    # Which points the op reads, where it skips some.
+    present: Array | None = None
+    # What the bound means, for ops whose bound is not the size of `target`.
+    meaning: str = ""
+    silent: Silent | None = None
+    # Which points were NaN or infinite before a cast to integers.
+    poisoned: Array | None = None
+    # The tensors, and the lists of names, in the user's frames.
+    variables: list[View] = field(default_factory=list)
+    lists: dict[str, Sequence[Any]] = field(default_factory=dict)
+    # Points that were looked up with other columns of the same index tensor.
+    partners: list[View] = field(default_factory=list)
+    # The line of the slice that made `target`, if one did.
+    sliced_at: Location | None = None
+    # Whether later lines of the function test these indices for negatives or NaN.
+    tested_later: bool = False
+    trace: list[TracedOp] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A device failure that no rule prevented. All of it is host data."""
+
+    when: Literal["before", "during", "between", "unknown"]
+    device: str
+    message: str
+    op: str = ""
+    place: Place = field(default_factory=Place)
+    previous: Location | None = None
+    trace: list[TracedOp] = field(default_factory=list)

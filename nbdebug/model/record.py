@@ -1,0 +1,164 @@
+"""What a report holds. These fields are the saved format: see docs/saved-reports.md."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+BarState = Literal["valid", "bad", "ignored", "gap"]
+Number = int | float
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+    code: str
+    function: str = ""
+    # The expression at fault is code[start:end].
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    count: int
+    state: BarState
+    # Empty unless the bar's value is written under it.
+    tick: str = ""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One checked axis. `low` and `high` are what torch accepts; None is no limit."""
+
+    name: str
+    low: Number | None
+    high: Number | None
+    min: Number | None
+    max: Number | None
+    bad: int
+    valid: str
+    found: str
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Points:
+    """A sample of the checked points. Values are text, since browsers round large integers."""
+
+    positions: list[list[int]]
+    bad: list[bool]
+    values: dict[str, list[str]]
+    # For each axis, the bar that each point is counted in.
+    bars: list[list[int]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The picture of one sample of a batch. Pictures are base64 PNG or JPEG."""
+
+    label: str
+    bad: int
+    total: int
+    note: str
+    points: Points
+    # One list per scene axis; None where a point has no place.
+    coordinates: list[list[float | None]]
+    backdrop: str = ""
+    # A grey picture whose values number the scene's legend.
+    cells: str = ""
+    cloud: list[list[float]] = field(default_factory=list)
+    cloud_colours: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scene:
+    kind: Literal["image", "mask", "cloud"]
+    caption: str
+    names: list[str]
+    # Each is one [low, high] per axis: the valid frame, the first zoom, the extent of `cells`.
+    frame: list[list[float]]
+    window: list[list[float]]
+    sheets: list[Sheet]
+    raster: list[list[float]] = field(default_factory=list)
+    legend: list[Bar] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A cause's fix, tried out: scene axis i becomes axis order[i] * scale[i] + shift[i]."""
+
+    label: str
+    bad: int
+    order: list[int]
+    scale: list[float]
+    shift: list[float]
+    axes: list[Axis]
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    text: str
+    advice: str
+    preview: Preview | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step in the history of a tensor."""
+
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    row: int
+    bad: int
+    dataset_index: int | None = None
+    entries: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TracedOp:
+    op: str
+    tensors: str
+    place: str
+    module: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    op: str
+    headline: str
+    status: str = ""
+    location: Location | None = None
+    library: Location | None = None
+    callers: list[Location] = field(default_factory=list)
+    module: str = ""
+    bad: int | None = None
+    total: int | None = None
+    repeats: int = 1
+    axes: list[Axis] = field(default_factory=list)
+    examples: Points | None = None
+    scene: Scene | None = None
+    causes: list[Cause] = field(default_factory=list)
+    origin: Link | None = None
+    history: list[Link] = field(default_factory=list)
+    bound_history: list[Link] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    samples_text: str = ""
+    loops: dict[str, str] = field(default_factory=dict)
+    trace: list[TracedOp] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Record:
+    findings: list[Finding]
+    summary: str = ""
+    notes: list[str] = field(default_factory=list)
+    rank: int | None = None

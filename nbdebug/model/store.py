@@ -1,0 +1,88 @@
+"""The .nbdebug file: a Record as gzipped, versioned JSON."""
+
+import dataclasses
+import functools
+import gzip
+import json
+import os
+import types
+import typing
+import uuid
+import zlib
+from pathlib import Path
+from typing import Any, Literal
+
+from nbdebug.model.record import Record
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 64 * 2**20
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, default=vars, allow_nan=False, separators=(",", ":"))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(content)
+        os.replace(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(record: Record, path: Path) -> None:
+    document = as_json({"nbdebug": FORMAT, "record": record})
+    write_atomically(path, gzip.compress(document.encode(), compresslevel=6, mtime=0))
+
+
+def load(path: Path) -> Record:
+    foreign = f"{path} is not an nbdebug report"
+    with path.open("rb") as file:
+        if file.read(2) != b"\x1f\x8b":
+            raise ValueError(foreign)
+        file.seek(0)
+        try:
+            text = gzip.GzipFile(fileobj=file).read(MAX_UNPACKED_BYTES + 1)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise ValueError(f"{path} is truncated or damaged") from None
+    if len(text) > MAX_UNPACKED_BYTES:
+        raise ValueError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB, the limit")
+    try:
+        document = json.loads(text)
+        version = int(document["nbdebug"])
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise ValueError(foreign) from None
+    if version > FORMAT:
+        raise ValueError(
+            f"{path} has format {version}, and this nbdebug reads up to {FORMAT}: upgrade nbdebug"
+        )
+    try:
+        record: Record = _build(Record, document["record"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    return record
+
+
+_hints = functools.cache(typing.get_type_hints)
+
+
+def _build(kind: Any, value: Any) -> Any:
+    """Rebuild `value` as `kind`. Types are enforced, since a file may come from anyone."""
+    if type(value) is kind or (kind is float and type(value) is int):
+        return value
+    origin, members = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return value if type(value) in members else _build(members[0], value)
+    if origin is Literal and value in members:
+        return value
+    if origin is list and isinstance(value, list):
+        return [_build(members[0], item) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _build(members[1], item) for key, item in value.items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        hints = _hints(kind)
+        return kind(**{name: _build(hints[name], value[name]) for name in value if name in hints})
+    raise TypeError(f"a field holds {type(value).__name__} where another type belongs")

@@ -1,0 +1,45 @@
+"""How numbers, ranges and shapes are written."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+
+def number(value: Any) -> str:
+    """Integers exactly, floats to seven digits. Ids of up to five digits get no comma."""
+    if isinstance(value, Integral):
+        return f"{int(value):,}" if abs(int(value)) >= 100_000 else str(int(value))
+    if math.isnan(value):
+        return "NaN"
+    text = f"{float(value):.7g}"
+    # A value a hair past 1 must not be written as 1.
+    return f"{float(value):.17g}" if float(text) == 1 and value != 1 else text
+
+
+def rough(value: Any) -> str:
+    """Like `number`, to four digits, for ranges and labels."""
+    if isinstance(value, Integral) or not math.isfinite(value):
+        return number(value)
+    short = float(f"{float(value):.4g}")
+    return number(value if short.is_integer() and abs(short) < 1e7 else short)
+
+
+def span(low: Any, high: Any) -> str:
+    return rough(low) if low == high else f"{rough(low)} to {rough(high)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tensor_type(dtype: str, shape: Sequence[int]) -> str:
+    return f"{dtype}{list(shape)}"
+
+
+def by(sizes: Sequence[int]) -> str:
+    return " x ".join(map(str, sizes))
+
+
+def quoted(name: str, otherwise: str) -> str:
+    return f"`{name}`" if name else otherwise

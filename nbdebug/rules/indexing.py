@@ -1,0 +1,187 @@
+"""Rules for ops that read or write at given positions."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nbdebug.rules.registry import Bound, Demand, rule
+
+INDEX_DTYPES = (torch.int64, torch.int32)
+MASK_DTYPES = (torch.bool, torch.uint8)
+
+
+def _along(tensor: Tensor, dim: int, index: Tensor, wraps: bool = False) -> list[Demand]:
+    rank = tensor.dim() or 1
+    if index.dtype not in INDEX_DTYPES or not -rank <= dim < rank:
+        return []
+    size = tensor.shape[dim] if tensor.dim() else 1
+    bound = Bound(index, -size if wraps else 0, size - 1, dim % rank)
+    return [Demand("index", "index", [bound], tensor)]
+
+
+@rule("index", "_unsafe_index", "index_put", "index_put_", "_index_put_impl_")
+def subscript(tensor: Tensor, indices: list[Tensor | None], *_: Any, **__: Any) -> list[Demand]:
+    shape = tensor.shape
+    bounds, masks, dim = [], [], 0
+    for index in indices:
+        if index is None:
+            dim += 1
+        elif index.dtype in INDEX_DTYPES and dim < len(shape):
+            bounds.append(Bound(index, -shape[dim], shape[dim] - 1, dim))
+            dim += 1
+        elif index.dtype in MASK_DTYPES and dim + index.dim() <= len(shape):
+            if index.shape != shape[dim : dim + index.dim()]:
+                return [Demand("mask", "mask", [Bound(index, 0, 1, dim)], tensor)]
+            masks.append(index)
+            dim += index.dim()
+        else:
+            return []
+    if not bounds or (len(bounds) > 1 and not _broadcast([bound.values for bound in bounds])):
+        return []
+    if len(bounds) > 1 and any(bound.values.numel() == 0 for bound in bounds):
+        return []
+    if not tensor.numel() and all(bound.high >= 0 for bound in bounds):
+        return []
+    # A mask with no True cell empties the result, and then no index is read.
+    present = torch.stack([mask.any() for mask in masks]).all() if masks else None
+    return [Demand("index", "index", bounds, tensor, present=present)]
+
+
+def _broadcast(tensors: list[Tensor]) -> bool:
+    shapes = {tensor.shape for tensor in tensors}
+    return len(shapes) == 1 or all(
+        len({shape[-back] for shape in shapes if len(shape) >= back} - {1}) <= 1
+        for back in range(1, max(map(len, shapes)) + 1)
+    )
+
+
+@rule("_unsafe_index_put")
+def unsafe_put(
+    tensor: Tensor, indices: list[Tensor | None], values: Tensor, accumulate: bool = False
+) -> list[Demand]:
+    return [] if accumulate else subscript(tensor, indices)
+
+
+@rule("index_fill", "index_fill_")
+def fill(tensor: Tensor, dim: int, index: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    if index.dim() > 1 or index.dtype != torch.int64:
+        return []
+    return _along(tensor, dim, index, wraps=True)
+
+
+@rule("take", "put", "put_")
+def flat(tensor: Tensor, index: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    if index.dtype != torch.int64:
+        return []
+    return [Demand("index", "index", [Bound(index, -tensor.numel(), tensor.numel() - 1)], tensor)]
+
+
+@rule("index_select")
+def select(tensor: Tensor, dim: int, index: Tensor, **_: Any) -> list[Demand]:
+    demands = _along(tensor, dim, index, wraps=tensor.is_sparse) if index.dim() <= 1 else []
+    # CUDA returns early when the output is empty.
+    return [] if demands and not tensor.numel() and tensor.shape[dim] else demands
+
+
+@rule("index_copy", "index_copy_", "index_reduce", "index_reduce_")
+def slices(tensor: Tensor, dim: int, index: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    return _along(tensor, dim, index) if index.dim() <= 1 else []
+
+
+@rule("index_add", "index_add_")
+def add(tensor: Tensor, dim: int, index: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    wraps = torch.are_deterministic_algorithms_enabled()
+    return _along(tensor, dim, index, wraps) if index.dim() <= 1 else []
+
+
+@rule(
+    "gather",
+    "scatter",
+    "scatter_",
+    "scatter_add",
+    "scatter_add_",
+    "scatter_reduce",
+    "scatter_reduce_",
+)
+def gather(tensor: Tensor, dim: int, index: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    return _along(tensor, dim, index) if (index.dim() or 1) == (tensor.dim() or 1) else []
+
+
+@rule("take_along_dim")
+def take_along(tensor: Tensor, indices: Tensor, dim: int | None = None, **_: Any) -> list[Demand]:
+    if indices.dtype != torch.int64:
+        return []
+    if dim is None:
+        return [Demand("index", "indices", [Bound(indices, 0, tensor.numel() - 1)], tensor)]
+    if indices.dim() != tensor.dim():
+        return []
+    demands = _along(tensor, dim, indices, wraps=_TAKE_ALONG_WRAPS)
+    for demand in demands:
+        demand.silent = "modulo" if _TAKE_ALONG_WRAPS and tensor.shape[dim] else None
+    return demands
+
+
+def _take_along_wraps() -> bool:
+    """Newer versions of torch reduce the index modulo the size; older ones pass it to gather."""
+    one = torch.ones(1, dtype=torch.int64, device="cpu")
+    try:
+        one.take_along_dim(one, 0)
+    except (RuntimeError, IndexError):
+        return False
+    return True
+
+
+_TAKE_ALONG_WRAPS = _take_along_wraps()
+
+
+def table_rows(weight: Tensor, indices: Tensor, wraps: bool = False) -> list[Demand]:
+    if indices.dtype not in INDEX_DTYPES or weight.dim() != 2:
+        return []
+    rows = len(weight)
+    return [Demand("table", "input", [Bound(indices, -rows if wraps else 0, rows - 1, 0)], weight)]
+
+
+@rule("embedding")
+def embedding(weight: Tensor, indices: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    return table_rows(weight, indices)
+
+
+@rule("embedding_renorm_")
+def renorm(weight: Tensor, indices: Tensor, *_: Any) -> list[Demand]:
+    return table_rows(weight, indices, wraps=True)
+
+
+@rule("max_unpool2d", "max_unpool3d")
+def unpool(tensor: Tensor, indices: Tensor, size: list[int], *_: Any, **__: Any) -> list[Demand]:
+    if indices.dtype != torch.int64 or indices.shape != tensor.shape:
+        return []
+    bound = Bound(indices, 0, math.prod(size) - 1)
+    return [Demand("index", "indices", [bound], meaning=f"the cells of an output of size {size}")]
+
+
+@rule("masked_scatter", "masked_scatter_")
+def masked_scatter(tensor: Tensor, mask: Tensor, source: Tensor, **_: Any) -> list[Demand]:
+    if mask.dtype != torch.bool or not _broadcast([tensor, mask]):
+        return []
+    count = torch.broadcast_tensors(mask, tensor)[0].sum()
+    meaning = f"`source` has {source.numel():,} elements to fill them with"
+    return [Demand("other", "count of True cells", [Bound(count, 0, source.numel())], None, meaning)]
+
+
+@rule("searchsorted")
+def sorter(sequence: Tensor, *_: Any, sorter: Tensor | None = None, **__: Any) -> list[Demand]:
+    if sorter is None or sorter.shape != sequence.shape or sorter.dtype != torch.int64:
+        return []
+    return _along(sequence, -1, sorter)
+
+
+@rule("_sparse_coo_tensor_with_dims_and_tensors.default")
+def coo(
+    sparse_dim: int, dense_dim: int, size: list[int], indices: Tensor, *_: Any, **__: Any
+) -> list[Demand]:
+    if indices.dim() != 2 or not 0 < len(indices) == sparse_dim <= len(size):
+        return []
+    bounds = [Bound(row, 0, size[dim] - 1, dim) for dim, row in enumerate(indices)]
+    return [Demand("index", "indices", bounds, meaning=f"a sparse tensor of size {size}")]

@@ -1,0 +1,61 @@
+"""The table from op to rule, and what a rule returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from torch import Tensor
+
+from nbdebug.model.evidence import Role, Silent
+from nbdebug.model.record import Number
+
+Range = tuple[Number, Number]
+
+
+class Bound(NamedTuple):
+    """`values` must lie in `low` to `high`, ends included. NaN never does."""
+
+    values: Tensor
+    low: Number
+    high: Number
+    dim: int | None = None
+
+
+@dataclass(slots=True)
+class Demand:
+    """Bounds on one argument. Their values broadcast together, into points."""
+
+    role: Role
+    argument: str
+    bounds: list[Bound]
+    # The tensor whose size gives the bounds; without one, `meaning` says what they are.
+    target: Tensor | None = None
+    meaning: str = ""
+    ignore: int | None = None
+    present: Tensor | None = None
+    # Set where torch accepts a breach, which is then a warning.
+    silent: Silent | None = None
+    # Spares a closer look at breaches that correct code makes all the time.
+    is_suspect: Callable[[Sequence[Range]], bool] | None = None
+
+
+Rule = Callable[..., list[Demand]]
+RULES: dict[str, Rule] = {}
+_R = TypeVar("_R", bound=Rule)
+
+
+def rule(*ops: str) -> Callable[[_R], _R]:
+    """Register a rule for aten ops: "name" for all its overloads, or "name.overload".
+
+    A rule is called with the op's own arguments and reads no values on the host. For a call that
+    torch refuses by shape or dtype it demands nothing, so that torch's message is the one shown.
+    """
+
+    def register(function: _R) -> _R:
+        for op in ops:
+            if op in RULES:
+                raise ValueError(f"{op} has a rule already")
+            RULES[op] = function
+        return function
+
+    return register

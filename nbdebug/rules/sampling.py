@@ -1,0 +1,103 @@
+"""Rules for random draws, sampling grids and explicit assertions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nbdebug.rules.losses import probabilities
+from nbdebug.rules.registry import Bound, Demand, Range, rule
+
+_REFLECTION = 2
+
+
+@rule("multinomial")
+def multinomial(weights: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    if not weights.is_floating_point() or weights.dim() not in (1, 2) or not weights.numel():
+        return []
+    finite = Bound(weights, 0, torch.finfo(weights.dtype).max)
+    positive = Bound(weights.amax(-1), math.ulp(0), math.inf)
+    return [
+        Demand("weight", "input", [finite], meaning="sampling weights, which must be finite"),
+        Demand("other", "largest weight of a row", [positive], meaning="no row may be all zero"),
+    ]
+
+
+@rule("bernoulli.default", "bernoulli.out")
+def bernoulli(chances: Tensor, **_: Any) -> list[Demand]:
+    return [probabilities("input", chances)] if chances.is_floating_point() else []
+
+
+@rule("bernoulli.Tensor", "bernoulli.Tensor_out", "bernoulli_.Tensor")
+def bernoulli_from(tensor: Tensor, chances: Tensor, **_: Any) -> list[Demand]:
+    return bernoulli(chances)
+
+
+def _not_negative(argument: str, values: Tensor, meaning: str) -> list[Demand]:
+    if values.is_complex():
+        return []
+    return [Demand("other", argument, [Bound(values, 0, math.inf)], meaning=meaning)]
+
+
+@rule("poisson")
+def poisson(rates: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    return _not_negative("rate", rates, "Poisson rates")
+
+
+@rule(
+    "normal.Tensor_Tensor",
+    "normal.Tensor_Tensor_out",
+    "normal.float_Tensor",
+    "normal.float_Tensor_out",
+)
+def normal(mean: Any, std: Tensor, **_: Any) -> list[Demand]:
+    return _not_negative("std", std, "standard deviations")
+
+
+@rule("bincount")
+def bincount(bins: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    if bins.is_floating_point() or bins.dim() != 1:
+        return []
+    return [Demand("class", "input", [Bound(bins, 0, math.inf)], meaning="bin numbers")]
+
+
+@rule("quantile.default", "quantile.out", "nanquantile.default", "nanquantile.out")
+def quantile(tensor: Tensor, q: Tensor, *_: Any, **__: Any) -> list[Demand]:
+    return [Demand("other", "q", [Bound(q, 0, 1)], meaning="quantiles are fractions")]
+
+
+@rule("_assert_async")
+def assertion(condition: Tensor, message: str = "") -> list[Demand]:
+    if condition.numel() != 1:
+        return []
+    meaning = f"the assertion must hold: {message}" if message else "the assertion must hold"
+    return [Demand("other", "condition", [Bound(condition != 0, 1, 1)], meaning=meaning)]
+
+
+@rule("grid_sampler_2d", "grid_sampler_3d", "cudnn_grid_sampler")
+def grid(
+    image: Tensor,
+    grid: Tensor,
+    interpolation: int = 0,
+    padding: int = 0,
+    align_corners: bool = True,
+    **_: Any,
+) -> list[Demand]:
+    rank = image.dim() - 2
+    if padding == _REFLECTION or grid.dim() != image.dim() or grid.shape[-1] != rank:
+        return []
+
+    def is_suspect(ranges: Sequence[Range]) -> bool:
+        """Pixel coordinates run far past 1 on every axis, and hardly below 0."""
+        sizes = image.shape[2:]
+        return all(
+            high > 3 and low > -high
+            for (low, high), size in zip(ranges, sizes, strict=True)
+            if size > 1
+        )
+
+    # The grid's last axis is (x, y, z), the reverse of the image's.
+    bounds = [Bound(grid[..., rank - 1 - axis], -1, 1, 2 + axis) for axis in range(rank)]
+    return [Demand("grid", "grid", bounds, image, silent="grid", is_suspect=is_suspect)]
