@@ -91,6 +91,10 @@ class Step(Protocol):
     @property
     def inputs(self) -> Sequence[View]: ...
     @property
+    def previous(self) -> View | None:
+        """What the storage held before, if the op wrote only a part of it."""
+
+    @property
     def arguments(self) -> Sequence[Any]:
         """The positional arguments: views, numbers and lists of them. Others are None."""
 

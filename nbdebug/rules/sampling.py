@@ -18,10 +18,10 @@ def multinomial(weights: Tensor, *_: Any, **__: Any) -> list[Demand]:
     if not weights.is_floating_point() or weights.dim() not in (1, 2) or not weights.numel():
         return []
     finite = Bound(weights, 0, torch.finfo(weights.dtype).max)
-    positive = Bound(weights.amax(-1), math.ulp(0), math.inf)
+    positive = Bound((weights.amax(-1) > 0).to(weights.dtype), 1, 1)
     return [
         Demand("weight", "input", [finite], meaning="sampling weights, which must be finite"),
-        Demand("other", "largest weight of a row", [positive], meaning="no row may be all zero"),
+        Demand("other", "row has a positive weight", [positive], meaning="no row may be all 0"),
     ]
 
 

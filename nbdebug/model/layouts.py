@@ -1,0 +1,91 @@
+"""Arithmetic on layouts: moving values between two views of one storage."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from nbdebug.model.evidence import Array, Layout, View
+
+
+def extent(layout: Layout) -> int:
+    """How many elements a storage needs to hold `layout`."""
+    steps = zip(layout.shape, layout.strides, strict=True)
+    return layout.offset + 1 + sum((size - 1) * step for size, step in steps) if layout.size else 0
+
+
+def window(flat: Array, layout: Layout) -> Array:
+    strides = [stride * flat.itemsize for stride in layout.strides]
+    return as_strided(flat[layout.offset :], layout.shape, strides)
+
+
+def covers(whole: Layout, part: Layout) -> bool:
+    """Whether `whole` fills a stretch of storage without gaps, and `part` lies inside it."""
+    is_dense = extent(whole) - whole.offset == whole.size
+    return is_dense and whole.offset <= part.offset and extent(part) <= extent(whole)
+
+
+def carry(values: Array, made: Layout, seen: Layout) -> Array:
+    """Rearrange values that go with a tensor as it was `made`, to go with the view `seen`."""
+    if made == seen:
+        return np.broadcast_to(values, seen.shape)
+    flat = np.empty(made.size, values.dtype)
+    window(flat, made._replace(offset=0))[...] = values
+    return window(flat, seen._replace(offset=seen.offset - made.offset))
+
+
+def relocate(position: list[Array], seen: Layout, made: Layout) -> list[Array]:
+    """Turn positions in the view `seen` into positions in `made`, which covers it."""
+    address: Any = seen.offset - made.offset + np.zeros_like(position[0])
+    for along, stride in zip(position, seen.strides, strict=True):
+        address = address + along * stride
+    return [
+        address // max(stride, 1) % size
+        for size, stride in zip(made.shape, made.strides, strict=True)
+    ]
+
+
+def original(view: View) -> Layout | None:
+    """The layout that the storage had before any reshaping, if it covers the view."""
+    made = view.step.output.layout if view.step else None
+    known = [layout for layout in (made, view.base) if layout and covers(layout, view.layout)]
+    return max(known, key=lambda layout: len(layout.shape), default=None)
+
+
+def merged_dims(view: View, dim: int) -> list[int]:
+    """The dims of `original(view)` that were flattened into `dim`, outermost first."""
+    made = original(view)
+    if made is None:
+        return []
+    size, stride, dims = view.shape[dim], view.layout.strides[dim], list[int]()
+    for inner in reversed(range(len(made.shape))):
+        if size > 1 and made.shape[inner] > 1 and made.strides[inner] == stride:
+            size, remainder = divmod(size, made.shape[inner])
+            if remainder:
+                return []
+            stride *= made.shape[inner]
+            dims.insert(0, inner)
+    return dims if size == 1 else []
+
+
+def unflatten(view: View, dim: int) -> Layout:
+    """The view's layout, with `dim` split into the axes that it was flattened from."""
+    made, dims = original(view), merged_dims(view, dim)
+    if made is None or len(dims) < 2:
+        return view.layout
+    return split_dim(view.layout, dim, [made.shape[inner] for inner in dims])
+
+
+def split_dim(layout: Layout, dim: int, sizes: list[int]) -> Layout:
+    shape, strides, offset = layout
+    inner = [strides[dim] * int(np.prod(sizes[i + 1 :])) for i in range(len(sizes))]
+    return Layout(
+        (*shape[:dim], *sizes, *shape[dim + 1 :]),
+        (*strides[:dim], *inner, *strides[dim + 1 :]),
+        offset,
+    )
+
+
+def unexpanded(values: Array) -> Array:
+    """Cut each broadcast axis down to one entry."""
+    return values[(*(slice(None if stride else 1) for stride in values.strides), ...)]

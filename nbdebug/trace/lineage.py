@@ -1,0 +1,218 @@
+"""Which op last wrote each storage, and from what, in bounded memory."""
+
+import weakref
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nbdebug.trace.nodes import Node, Ref
+from nbdebug.trace.non_finite import Screens
+from nbdebug.trace.ops import ARRIVAL, CASTS, Op
+from nbdebug.trace.sites import Site
+from nbdebug.trace.tensors import is_plain
+
+MAX_NODES = 4096
+MAX_KEPT = 256
+MAX_KEPT_BYTES = 64 * 2**20
+# Screening a larger tensor on arrival could page in a whole memory-mapped dataset.
+_MAX_SCREENED_ARRIVAL = 1 << 26
+_SCALARS = (int, float, bool)
+
+
+class Call:
+    """One op's arguments, with tensors replaced by refs."""
+
+    __slots__ = ("arguments", "backward", "devices", "inputs", "op", "site")
+
+    def __init__(self, op: Op, site: Site, backward: str) -> None:
+        self.op, self.site, self.backward = op, site, backward
+        self.arguments: list[Any] = []
+        self.inputs: list[Ref] = []
+        self.devices: list[torch.device] = []
+
+
+class Lineage:
+    def __init__(self) -> None:
+        self.recent: deque[Node] = deque()
+        self.screens = Screens()
+        # Keyed by storage, so views need no entries. Freeing a storage removes its entry.
+        self._writers: dict[int, Node] = {}
+        self._kept: OrderedDict[int, tuple[torch.UntypedStorage, int]] = OrderedDict()
+        self._kept_bytes = 0
+
+    def clear(self) -> None:
+        for node in (*self.recent, *list(self._writers.values())):
+            node.arguments = node.inputs = ()
+            node.previous = None
+        self.recent.clear()
+        self._writers.clear()
+        self._kept.clear()
+        self._kept_bytes = 0
+
+    def writer(self, tensor: Tensor) -> Node | None:
+        return self._writers.get(id(tensor.untyped_storage())) if is_plain(tensor) else None
+
+    def ref(self, tensor: Tensor, call: Call) -> Ref | None:
+        try:
+            node = self._writers[id(tensor.untyped_storage())]
+            ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
+        except (KeyError, RuntimeError):
+            # A new storage, or a kind of tensor that has none.
+            if not is_plain(tensor):
+                if type(tensor) is Tensor and not (tensor.is_cpu or tensor.is_meta):
+                    call.devices.append(tensor.device)
+                return None
+            node = self.arrive(tensor, call.site)
+            ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
+        if node.device is not None:
+            call.devices.append(node.device)
+        call.inputs.append(ref)  # type: ignore[arg-type]
+        return ref  # type: ignore[return-value]
+
+    def arrive(self, tensor: Tensor, site: Site) -> Node:
+        """Start the history of a tensor that no traced op made."""
+        whole = tensor._base
+        if whole is None or not is_plain(whole) or whole.dtype != tensor.dtype:
+            whole = tensor
+        node = self._register(Call(ARRIVAL, site, ""), (), (), whole, tensor.untyped_storage())
+        node.unscreened = whole.numel() > _MAX_SCREENED_ARRIVAL
+        self.screens.screen(node, whole)
+        return node
+
+    def read_arguments(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        """Before the op, while arguments that it will write still have their old nodes."""
+        arguments = call.arguments
+        for value in args:
+            if isinstance(value, Tensor):
+                arguments.append(self.ref(value, call))
+            elif type(value) in _SCALARS:
+                arguments.append(value)
+            elif type(value) is list or type(value) is tuple:
+                arguments.append([self._item(item, call) for item in value])
+            else:
+                arguments.append(None)
+        for name, value in kwargs.items():
+            if isinstance(value, Tensor) and not any(name == out for _, out in call.op.writes):
+                self.ref(value, call)
+
+    def _item(self, item: Any, call: Call) -> Any:
+        if isinstance(item, Tensor):
+            return self.ref(item, call)
+        return item if type(item) in _SCALARS else None
+
+    def record(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        op = call.op
+        if op.compares and not any(type(v) in _SCALARS and abs(v) > 1 for v in call.arguments):
+            for ref in call.inputs:
+                ref[0].compared = True
+        if op.writes:
+            for position, name in op.writes:
+                self._record_all(call, args[position] if position < len(args) else kwargs.get(name))
+        elif isinstance(result, Tensor):
+            self._record(call, call.arguments, call.inputs, result)
+        else:
+            self._record_all(call, result)
+
+    def _record_all(self, call: Call, outputs: Any) -> None:
+        if isinstance(outputs, Tensor):
+            self._record(call, call.arguments, call.inputs, outputs)
+        elif isinstance(outputs, list | tuple):
+            for position, output in enumerate(outputs):
+                if not isinstance(output, Tensor):
+                    continue
+                arguments, inputs = call.arguments, call.inputs
+                if call.op.over_lists:
+                    arguments = [
+                        value[position] if type(value) is list and position < len(value) else value
+                        for value in arguments
+                    ]
+                    inputs = [value for value in arguments if type(value) is tuple]
+                self._record(call, arguments, inputs, output)
+                if call.op.may_alias:
+                    # One entry in the trace will do for all the pieces of a split.
+                    if self.recent and self.recent[-1].is_view:
+                        return
+
+    def _record(self, call: Call, arguments: list[Any], inputs: list[Ref], output: Tensor) -> None:
+        if not is_plain(output):
+            return
+        op, storage = call.op, output.untyped_storage()
+        earlier = self._writers.get(id(storage))
+        if earlier is not None and not op.writes:
+            node = Node(op, call.site, (), inputs, output, earlier.memory)
+            node.is_view, node.device = True, earlier.device
+        elif op.name == "set":
+            node = self.arrive(output, call.site)
+        else:
+            if op.uninitialised or op.name.endswith("_like") or op.name.startswith("new_"):
+                inputs = []
+            node = self._register(call, arguments, inputs, output, storage)
+            if earlier is not None:
+                self._supersede(earlier, node, output.nbytes >= storage.nbytes())
+            if op.uninitialised:
+                node.unscreened = True
+            self.screens.screen(node, output)
+            if earlier is not None and node.previous is not None and earlier.unscreened:
+                node.unscreened = True
+            if not node.dtype.is_floating_point:
+                self._keep_operands(node, storage)
+        recent = self.recent
+        recent.append(node)
+        if len(recent) > MAX_NODES:
+            self._forget(recent.popleft())
+
+    def _register(
+        self,
+        call: Call,
+        arguments: Sequence[Any],
+        inputs: Sequence[Ref],
+        output: Tensor,
+        storage: torch.UntypedStorage,
+    ) -> Node:
+        key = id(storage)
+        # The callback is C code throughout: a Python one can swallow a KeyboardInterrupt.
+        memory = weakref.ref(storage, partial(self._writers.pop, key))
+        node = self._writers[key] = Node(call.op, call.site, arguments, inputs, output, memory)
+        if call.backward:
+            node.backward = call.backward
+        if not output.is_cpu:
+            node.device = output.device
+            call.devices.append(node.device)
+        return node
+
+    @staticmethod
+    def _supersede(earlier: Node, node: Node, is_complete: bool) -> None:
+        earlier.overwritten = True
+        if node.op.overwrites:
+            node.inputs = [ref for ref in node.inputs if ref[0] is not earlier]
+        else:
+            node.unscreened = earlier.unscreened
+        if not is_complete:
+            node.previous = earlier
+
+    @staticmethod
+    def _forget(node: Node) -> None:
+        # Integers made straight from arrivals, such as a dataset's labels, chain no further back.
+        if node.dtype.is_floating_point or any(r[0].op is not ARRIVAL for r in node.inputs):
+            node.arguments = node.inputs = ()
+        node.previous = None
+
+    def _keep_operands(self, node: Node, storage: torch.UntypedStorage) -> None:
+        """Keep integer results, and the floats they were cast from, readable for a while."""
+        for ref in node.inputs:
+            if node.op.name in CASTS or ref[0].op is ARRIVAL and not ref[4].is_floating_point:
+                self.keep(ref[0].memory())
+        self.keep(storage)
+
+    def keep(self, storage: torch.UntypedStorage | None) -> None:
+        kept = self._kept
+        if storage is None or id(storage) in kept or (size := storage.nbytes()) > MAX_KEPT_BYTES // 2:
+            return
+        kept[id(storage)] = storage, size
+        self._kept_bytes += size
+        while len(kept) > MAX_KEPT or self._kept_bytes > MAX_KEPT_BYTES:
+            self._kept_bytes -= kept.popitem(last=False)[1][1]

@@ -1,0 +1,89 @@
+"""The record of one op's write to one storage."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from nbdebug.model.evidence import Batch, Layout
+from nbdebug.model.layouts import extent
+from nbdebug.trace.ops import Op
+from nbdebug.trace.sites import Site
+
+# A tensor as an op saw it: the node that wrote it, its shape, strides, offset and dtype.
+# A plain tuple, since several are made for every op.
+Ref = tuple["Node", tuple[int, ...], tuple[int, ...], int, torch.dtype]
+
+
+class Stage(NamedTuple):
+    """One line on the way of a NaN or infinity. It holds no node, so history stays bounded."""
+
+    op: Op
+    site: Site
+    backward: str
+    value: str
+    # Written on purpose, as in a -inf mask.
+    chosen: bool = False
+
+
+Trail = tuple[Stage, ...]
+
+
+class Node:
+    """Metadata only: it keeps no tensor alive. Rare fields default on the class, for speed."""
+
+    # The name of the autograd node that ran the op. `site` is then the forward op's.
+    backward = ""
+    # None on the CPU.
+    device: torch.device | None = None
+    # For each of "NaN", "inf" and "-inf" that the storage may hold, how it got there.
+    taint: dict[str, Trail] | None = None
+    # Its screen has not been read from the device yet.
+    pending = False
+    # It may hold uninitialised memory.
+    unscreened = False
+    # The storage's earlier node, where this op left some of its values in place.
+    previous: "Node | None" = None
+    overwritten = False
+    compared = False
+    is_view = False
+    batch: Batch | None = None
+
+    def __init__(
+        self,
+        op: Op,
+        site: Site,
+        arguments: Sequence[Any],
+        inputs: Sequence[Ref],
+        output: Tensor,
+        memory: "weakref.ref[torch.UntypedStorage]",
+    ) -> None:
+        self.op, self.site, self.arguments, self.inputs = op, site, arguments, inputs
+        self.shape, self.strides = output.shape, output.stride()
+        self.offset, self.dtype = output.storage_offset(), output.dtype
+        self.memory = memory
+
+    @property
+    def ref(self) -> Ref:
+        return self, self.shape, self.strides, int(self.offset), self.dtype
+
+
+def layout_of_ref(ref: Ref) -> Layout:
+    return Layout(tuple(ref[1]), ref[2], ref[3])
+
+
+def rebuild(ref: Ref) -> Tensor | None:
+    """The tensor again, unless its storage has been freed or written since."""
+    node, dtype = ref[0], ref[4]
+    storage = None if node.overwritten else node.memory()
+    return None if storage is None else over_storage(storage, layout_of_ref(ref), dtype)
+
+
+def over_storage(storage: torch.UntypedStorage, layout: Layout, dtype: torch.dtype) -> Tensor | None:
+    # set_ would grow a storage that has been shrunk since.
+    if extent(layout) * dtype.itemsize > storage.nbytes():
+        return None
+    empty = torch.empty(0, dtype=dtype, device=storage.device)
+    return empty.set_(storage, layout.offset, layout.shape, layout.strides)

@@ -1,0 +1,94 @@
+"""Reading tensors without side effects."""
+
+import contextlib
+from collections.abc import Iterator
+from types import CodeType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nbdebug.model.evidence import Array, Layout
+
+# Temporaries on the device never hold more elements than this.
+CHUNK = 1 << 21
+_NUMPY_LACKS = ("bfloat16", "float8")
+_plain_by_keys: dict[int, bool] = {}
+_keys_of = torch._C._dispatch_keys
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether the values lie in strided memory. Probing other kinds raises, or even crashes."""
+    keys = _keys_of(tensor)
+    plain = _plain_by_keys.get(raw := keys.raw_repr())
+    if plain is None:
+        plain = _plain_by_keys[raw] = not (
+            tensor.layout != torch.strided
+            or tensor.is_meta
+            or tensor.is_nested
+            or tensor.is_quantized
+            or tensor._is_zerotensor()
+            or keys.has(torch.DispatchKey.Python)
+            or keys.has(torch.DispatchKey.Functionalize)
+            or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+            or torch._C._functorch.is_legacy_batchedtensor(tensor)
+            or tensor.device.type in ("xla", "lazy")
+        )
+    return plain
+
+
+def layout_of(tensor: Tensor) -> Layout:
+    return Layout(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def unexpanded(tensor: Tensor) -> Tensor:
+    """Cut each expanded axis down to one entry."""
+    strides = tensor.stride()
+    if 0 not in strides:
+        return tensor
+    return tensor[tuple(slice(None if stride else 1) for stride in strides)]
+
+
+def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Slices that cut a tensor along its longest axis, into about CHUNK elements each."""
+    if (count := int(np.prod(shape))) <= CHUNK:
+        yield ()
+        return
+    dim = shape.index(max(shape))
+    step = max(1, shape[dim] * CHUNK // count)
+    for start in range(0, shape[dim], step):
+        yield (*[slice(None)] * dim, slice(start, start + step))
+
+
+def to_numpy(tensor: Tensor) -> Array:
+    """The tensor's values on the host. A CPU tensor is not copied."""
+    source = unexpanded(tensor.detach())
+    dtype = torch.float32 if dtype_name(source.dtype).startswith(_NUMPY_LACKS) else source.dtype
+    if source.is_cpu:
+        host = source.to(dtype)
+    else:
+        # Copying a strided tensor whole would first make it contiguous on the device.
+        host = torch.empty(source.shape, dtype=dtype, device="cpu")
+        for part in chunks(tuple(source.shape)):
+            host[part] = source[part].cpu()
+    values = host.resolve_conj().resolve_neg()
+    # Unlike .numpy(), DLPack leaves the user's storage resizable.
+    return np.broadcast_to(np.from_dlpack(values), tuple(tensor.shape))
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Hide our own ops from autograd, from modes and from tensor subclasses."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+        yield
+
+
+def never_compile(code: CodeType) -> None:
+    """Keep torch.compile out of a function that the dispatcher calls, and out of its callees."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))

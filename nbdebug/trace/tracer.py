@@ -1,0 +1,119 @@
+"""The dispatch mode of a full check: it records every op, and synchronises the device around it."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
+
+import torch
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _get_current_dispatch_mode,
+    _pop_mode_temporarily,
+)
+
+from nbdebug.trace.device import Backends, synchronise
+from nbdebug.trace.lineage import Call, Lineage
+from nbdebug.trace.ops import Op, describe
+from nbdebug.trace.sites import Site, call_site
+from nbdebug.trace.tensors import never_compile
+
+FaultHandler = Callable[[Literal["during", "between"], Call, RuntimeError], None]
+
+_MAX_FORWARD_SITES = 1 << 15
+_next_sequence_number = torch._C._autograd._get_sequence_nr
+_running_backward_node = torch._C._current_autograd_node
+# Keyed by identity, since hashing an op runs Python code. The entry keeps its op alive.
+_ops: dict[int, tuple[Op, Any]] = {}
+
+
+class Tracer(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(
+        self, backends: Backends, on_fault: FaultHandler, on_bug: Callable[[Exception], None]
+    ) -> None:
+        super().__init__()
+        self.lineage = Lineage()
+        self.enabled = True
+        self.op_count = 0
+        self._backends, self._on_fault, self._on_bug = backends, on_fault, on_bug
+        self._sequence_number = -1
+        self._forward_sites: list[tuple[int, Site] | None] = [None] * _MAX_FORWARD_SITES
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # never_compile, below, does that without a wrapper around each op.
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        op = (_ops.get(id(func)) or _ops.setdefault(id(func), (describe(func), func)))[0]
+        if not (self.enabled and op.traced) or self._backends.capturing():
+            return op.call(*args, **kwargs)
+        self.op_count += 1
+        call = self._start_call(op)
+        try:
+            self.lineage.read_arguments(call, args, kwargs)
+        except Exception as error:
+            self._stumble("between", call, error)
+        if kwargs and (device := kwargs.get("device")) and device.type not in ("cpu", "meta"):
+            call.devices.append(device)
+        if call.devices and not op.may_alias:
+            self._synchronise("between", call)
+        try:
+            result = op.call(*args, **kwargs)
+        except RuntimeError as error:
+            if call.devices:
+                self._on_fault("during", call, error)
+            raise
+        if call.devices and not op.may_alias:
+            self._synchronise("during", call)
+        try:
+            self.lineage.record(call, args, kwargs, result)
+        except Exception as error:
+            self._stumble("during", call, error)
+        return result
+
+    def _start_call(self, op: Op) -> Call:
+        site = call_site(sys._getframe(1).f_back)
+        backward = _running_backward_node()
+        if backward is not None and site[0] is None:
+            number = backward._sequence_nr()
+            known = self._forward_sites[number % _MAX_FORWARD_SITES]
+            return Call(op, known[1] if known and known[0] == number else site, backward.name())
+        # Autograd has made this op's node already, if it needs one.
+        number = _next_sequence_number() - 1
+        if number != self._sequence_number and backward is None:
+            self._sequence_number = number
+            self._forward_sites[number % _MAX_FORWARD_SITES] = number, site
+        return Call(op, site, "")
+
+    def _synchronise(self, when: Literal["during", "between"], call: Call) -> None:
+        for device in set(call.devices):
+            self._backends.used.add(device)
+            try:
+                synchronise(device)
+            except RuntimeError as error:
+                self._on_fault(when, call, error)
+                raise
+
+    def _stumble(self, when: Literal["during", "between"], call: Call, error: Exception) -> None:
+        """Our bookkeeping failed. Unless the device is to blame, the user's op goes on."""
+        if isinstance(error, RuntimeError):
+            self._on_fault(when, call, error)
+        # With an op missing from it, the history could blame the wrong line.
+        self.lineage.clear()
+        self._on_bug(error)
+
+
+never_compile(Tracer.__torch_dispatch__.__code__)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """Take the tracer off this thread's stack of modes for a moment."""
+    is_ours = isinstance(_get_current_dispatch_mode(), Tracer)
+    with _pop_mode_temporarily() if is_ours else contextlib.nullcontext():
+        yield

@@ -1,0 +1,184 @@
+"""Installs the guard and the tracer, and tells a listener what they find."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import torch
+
+from nbdebug.model.evidence import Evidence, Fault, Place, Silent
+from nbdebug.model.record import Number
+from nbdebug.rules.registry import Demand, Range, Rule
+from nbdebug.trace import capture, sites
+from nbdebug.trace.device import Backends
+from nbdebug.trace.guard import Guard
+from nbdebug.trace.history import recent_ops, site_location, traced_op
+from nbdebug.trace.lineage import Call, Lineage
+from nbdebug.trace.loaders import watching_loaders
+from nbdebug.trace.ranges import is_breached, measure
+from nbdebug.trace.suspects import suspicions
+from nbdebug.trace.tensors import is_plain, unobserved
+from nbdebug.trace.tracer import Tracer, paused
+
+_INDEX_ROLES = ("index", "table", "class")
+
+
+@dataclass(frozen=True)
+class Breach:
+    """An op that is being held up. Only `evidence` costs time and memory."""
+
+    op: str
+    silent: Silent | None
+    # Equal for repeats of one problem on one line.
+    key: Hashable
+    device: str
+    # Per axis: the valid low and high, then the least and greatest value found.
+    extremes: list[tuple[Number, Number, Number, Number]]
+    place: Callable[[], Place]
+    evidence: Callable[[], Evidence]
+
+
+class Listener(Protocol):
+    """Its methods raise to stop the op."""
+
+    def on_breach(self, breach: Breach) -> None: ...
+    def on_fault(self, fault: Fault, error: BaseException) -> None: ...
+    def on_bug(self, error: Exception) -> None: ...
+
+
+class Watch:
+    """The process-wide guard, with a tracer for each thread that asks for one."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.backends = Backends()
+        self.check_count = 0
+        self._listener = listener
+        self._thread = threading.get_ident()
+        self._tracers: dict[int, Tracer] = {}
+        self._global_hooks = contextlib.ExitStack()
+        self._has_faulted = False
+        self._guard = Guard(self._inspect, paused)
+
+    def close(self) -> None:
+        self._guard.remove()
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[Tracer]:
+        thread = threading.get_ident()
+        if thread in self._tracers:
+            yield self._tracers[thread]
+            return
+        tracer = Tracer(self.backends, self._on_device_error, self._listener.on_bug)
+        with contextlib.ExitStack() as stack:
+            # Under a mode, compiled functions would otherwise stay uncompiled for good.
+            # The stance and the loader hooks are global, so one tracer sets them for all.
+            if not self._tracers:
+                self._global_hooks.enter_context(torch.compiler.set_stance("force_eager"))
+                self._global_hooks.enter_context(watching_loaders(self._lineage, self._listener.on_bug))
+            self._tracers[thread] = tracer
+            stack.callback(self._stop_tracing, thread, tracer)
+            stack.enter_context(tracer)
+            yield tracer
+
+    def _stop_tracing(self, thread: int, tracer: Tracer) -> None:
+        tracer.enabled = False
+        tracer.lineage.clear()
+        self._tracers.pop(thread, None)
+        if not self._tracers:
+            self._global_hooks.close()
+
+    def after_fork(self) -> None:
+        """A forked worker stays guarded, but must not touch its parent's device."""
+        for tracer in self._tracers.values():
+            tracer.enabled = False
+        self._tracers.clear()
+        self.backends = Backends(in_forked_child=True)
+        self._thread = threading.get_ident()
+
+    def _lineage(self) -> Lineage | None:
+        in_backward = torch._C._current_autograd_node() is not None
+        tracer = self._tracers.get(threading.get_ident())
+        tracer = tracer or (self._tracers.get(self._thread) if in_backward else None)
+        return tracer.lineage if tracer else None
+
+    def _inspect(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if self.backends.capturing():
+            return
+        try:
+            problems = self._problems(rule(*args, **kwargs))
+        except Exception as error:
+            # The op goes ahead, so that torch's own error, if there is one, is the one raised.
+            if not self.backends.failure():
+                self._listener.on_bug(error)
+            return
+        for demand, ranges, silent in problems:
+            with unobserved():
+                self._listener.on_breach(self._breach(op, demand, ranges, silent))
+
+    def _problems(self, demands: list[Demand]) -> list[tuple[Demand, list[Range], Silent | None]]:
+        for demand in demands:
+            for bound in demand.bounds:
+                if not is_plain(bound.values):
+                    return []
+                if not bound.values.is_cpu:
+                    self.backends.used.add(bound.values.device)
+        self.check_count += 1
+        problems = []
+        lineage = self._lineage() if self._tracers else None
+        for demand, ranges in zip(demands, measure(demands), strict=True):
+            if is_breached(demand, ranges):
+                problems.append((demand, ranges, demand.silent))
+            elif lineage and demand.role in _INDEX_ROLES:
+                # Backward repeats the forward pass's indices, which have been looked at.
+                if torch._C._current_autograd_node() is None:
+                    with torch._C._DisableTorchDispatch():
+                        found = list(suspicions(demand, ranges, lineage))
+                    problems += [(demand, ranges, silent) for silent in found]
+        return problems
+
+    def _breach(
+        self, op: str, demand: Demand, ranges: Sequence[Range], silent: Silent | None
+    ) -> Breach:
+        frames = sites.stack(self._thread)
+        users = capture.user_frames(frames)
+        line = (users[0].f_code.co_filename, users[0].f_lineno) if users else op
+        return Breach(
+            op=op,
+            silent=silent,
+            key=(line, silent is None),
+            device=capture.device_of(demand),
+            extremes=[(b.low, b.high, *r) for b, r in zip(demand.bounds, ranges, strict=True)],
+            place=lambda: capture.place_of(frames),
+            evidence=lambda: capture.capture(op, demand, silent, frames, self._lineage()),
+        )
+
+    def _on_device_error(
+        self, when: Literal["during", "between"], call: Call, error: RuntimeError
+    ) -> None:
+        """cuBLAS and cuDNN disguise a dead device, so it is probed, and messages are not read."""
+        failure = None if self._has_faulted else self.backends.failure()
+        if failure is None:
+            return
+        self._has_faulted = True
+        lineage, device = self._lineage(), str(failure[0])
+        trace = recent_ops(lineage) if lineage else []
+        if when == "during":
+            trace.append(traced_op(call.op, call.site, call.backward, call.inputs, f"on {device}"))
+        place = capture.place_of(sites.stack(self._thread))
+        previous = site_location(lineage.recent[-1].site) if lineage and lineage.recent else None
+        fault = Fault(when, device, str(error), call.op.label, place, previous, trace)
+        self._listener.on_fault(fault, error)
+
+    def final_fault(self, place: Place) -> Fault | None:
+        """A failure that no op's sync has seen."""
+        failure = None if self._has_faulted else self.backends.failure()
+        if failure is None:
+            return None
+        self._has_faulted = True
+        lineage, device, message = self._lineage(), str(failure[0]), str(failure[1])
+        if lineage is None:
+            return Fault("unknown", device, message, place=place)
+        previous = site_location(lineage.recent[-1].site) if lineage.recent else None
+        return Fault("between", device, message, "", place, previous, recent_ops(lineage))
