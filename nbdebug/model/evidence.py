@@ -87,6 +87,10 @@ class Step(Protocol):
     @property
     def location(self) -> Location | None: ...
     @property
+    def allocated_at(self) -> Location | None:
+        """Where the storage was made, before any writes in place. None if that was not traced."""
+
+    @property
     def output(self) -> View: ...
     @property
     def inputs(self) -> Sequence[View]: ...
@@ -123,6 +127,8 @@ class Column:
     view: View | None = None
     # Set where values from `low` up to this one are accepted by torch, yet reported.
     floor: Number | None = None
+    # The valid range in words, where "low to high" would not do.
+    valid: str = ""
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,11 @@ class TracedStep:
         return site_location(self.node.site)
 
     @property
+    def allocated_at(self) -> Location | None:
+        op, site = self.node.allocation or (self.node.op, self.node.site)
+        return None if op is ARRIVAL else site_location(site)
+
+    @property
     def output(self) -> View:
         return view_of_ref(self.node.ref)
 

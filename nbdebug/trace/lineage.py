@@ -187,6 +187,7 @@ class Lineage:
     @staticmethod
     def _supersede(earlier: Node, node: Node, is_complete: bool) -> None:
         earlier.overwritten = True
+        node.allocation = earlier.allocation or (earlier.op, earlier.site)
         if node.op.overwrites:
             node.inputs = [ref for ref in node.inputs if ref[0] is not earlier]
         else:

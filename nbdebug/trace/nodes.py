@@ -46,6 +46,8 @@ class Node:
     unscreened = False
     # The storage's earlier node, where this op left some of its values in place.
     previous: "Node | None" = None
+    # The op and site that made the storage, where this op wrote in place.
+    allocation: tuple[Op, Site] | None = None
     overwritten = False
     compared = False
     is_view = False

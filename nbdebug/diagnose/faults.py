@@ -1,0 +1,87 @@
+"""Findings for when the values cannot be looked at: a dead device, or no memory left."""
+
+import math
+from collections.abc import Sequence
+
+from nbdebug.diagnose import wording
+from nbdebug.model.evidence import Fault, Place
+from nbdebug.model.record import Axis, Cause, Finding, Number
+from nbdebug.model.text import span
+
+_RESTART = "Restart needed: the device and its tensors are unusable until the kernel or process restarts."
+_SANITIZER = "for a custom kernel, run the script under NVIDIA's compute-sanitizer"
+
+
+def fault_finding(fault: Fault) -> Finding:
+    device, previous = fault.device, fault.previous
+    since = f"since the op at {previous.file}, line {previous.line}" if previous else "earlier"
+    headline, text, advice = {
+        "before": (
+            f"{device} had already failed, so the code was not run",
+            "an earlier, unchecked op broke the device",
+            "restart, then put %%cudacheck on the first cell that fails, or use %cudacheck on",
+        ),
+        "during": (
+            f"{device} failed while running {fault.op}",
+            "no rule covers this failure, and its operands can no longer be read",
+            f"restart, and check this op's inputs; {_SANITIZER}",
+        ),
+        "between": (
+            f"{device} failed in code that ran {since}",
+            "no torch op was running: suspect an extension, a Triton kernel or a graph replay",
+            f"restart, and check what ran between that op and this line; {_SANITIZER}",
+        ),
+        "unknown": (
+            f"{device} failed, and fast mode cannot tell where",
+            "no rule covers this failure, and fast mode does not synchronise",
+            "restart, and run again without --fast to find the op",
+        ),
+    }[fault.when]
+    return Finding(
+        severity="error",
+        op=fault.op if fault.when == "during" else "",
+        headline=headline,
+        status=_RESTART,
+        **vars(fault.place),
+        causes=[Cause("unknown", text, advice)],
+        trace=fault.trace,
+        notes=[f"The device said: {fault.message.strip().partition(chr(10))[0]}"],
+    )
+
+
+def bare_finding(
+    op: str,
+    device: str,
+    extremes: Sequence[tuple[Number, Number, Number, Number]],
+    place: Place,
+    error: Exception,
+) -> Finding:
+    """The op, the line and the bound, from what the check itself had measured."""
+
+    def finite(value: Number) -> Number | None:
+        return value if math.isfinite(value) else None
+
+    axes = [
+        Axis(
+            f"axis {number}",
+            *map(finite, (low, high, least, greatest)),  # type: ignore[arg-type]
+            bad=0,
+            valid=wording.valid_range(low, high),
+            found="NaN" if math.isnan(least) else span(least, greatest),
+            bars=[],
+        )
+        for number, (low, high, least, greatest) in enumerate(extremes)
+    ]
+    return Finding(
+        severity="error",
+        op=f"aten.{op}",
+        headline=f"Invalid values in {wording.op_name(op)}",
+        status=wording.status("error", device),
+        **vars(place),
+        axes=axes,
+        notes=[f"The values could not be examined: {failure_text(error)}"],
+    )
+
+
+def failure_text(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"

@@ -1,0 +1,156 @@
+"""Assembles a Finding from Evidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from nbdebug.diagnose import causes, clouds, masks, origin, silent, wording
+from nbdebug.diagnose.case import Case, Guess
+from nbdebug.diagnose.faults import failure_text
+from nbdebug.diagnose.samples import find_samples
+from nbdebug.diagnose.scenes import point_scene
+from nbdebug.diagnose.space import find_space
+from nbdebug.diagnose.tally import Tally
+from nbdebug.model.evidence import Column, Evidence
+from nbdebug.model.record import Cause, Finding, Link, Preview, Scene
+from nbdebug.model.text import quoted, tensor_type
+
+EXAMPLES = 100
+_MAX_PREVIEW_POINTS = 1 << 22
+_T = TypeVar("_T")
+
+
+@np.errstate(all="ignore")
+def diagnose(evidence: Evidence) -> Finding | None:
+    """None if, on a closer look, nothing is wrong."""
+    notes: list[str] = []
+
+    def attempt(part: str, work: Callable[[], _T], otherwise: _T) -> _T:
+        """A bug in one part of the diagnosis must not cost the user the rest."""
+        try:
+            return work()
+        except Exception as error:
+            notes.append(f"nbdebug failed to work out the {part} ({failure_text(error)}).")
+            return otherwise
+
+    if evidence.role == "mask":
+        evidence = _as_coordinates(evidence)
+    space = attempt("view", lambda: find_space(evidence), None)
+    if evidence.silent:
+        confirmed = silent.confirm(evidence, space)
+    else:
+        confirmed = Case(evidence, Tally(evidence.columns, evidence.present, evidence.ignore), space)
+    if confirmed is None or not (confirmed.tally.bad or evidence.role == "mask"):
+        return None
+    case = confirmed if _is_about_space(confirmed) else replace(confirmed, space=None)
+    tally = case.tally
+    scene = attempt("view", lambda: _scene(case), None)
+    guesses = attempt("cause", lambda: causes.rank(case), [])
+    source, history, bound_history = attempt("origin", lambda: _history(case, guesses), (None, [], []))
+    samples, samples_text = attempt("sample", lambda: find_samples(case), ([], ""))
+    severity = "warning" if evidence.silent else "error"
+    return Finding(
+        severity=severity,  # type: ignore[arg-type]
+        op=f"aten.{evidence.op}",
+        headline=wording.headline(case, scene is not None),
+        status=wording.status(severity, evidence.device),
+        **vars(evidence.place),
+        bad=tally.bad,
+        total=tally.total,
+        axes=wording.axes(tally, case.evidence),
+        examples=tally.points(tally.choose(EXAMPLES, with_valid=False)),
+        scene=scene,
+        causes=[
+            Cause(g.kind, g.text, g.advice, attempt("preview", lambda g=g: _preview(case, g), None))  # type: ignore[misc]
+            for g in guesses
+        ],
+        origin=source,
+        history=history,
+        bound_history=bound_history,
+        samples=samples,
+        samples_text=samples_text,
+        trace=evidence.trace,
+        notes=notes,
+    )
+
+
+def _as_coordinates(evidence: Evidence) -> Evidence:
+    """A mask of the wrong shape, as the coordinates of its True cells."""
+    mask, shape = evidence.columns[0], evidence.target.shape if evidence.target else ()
+    grids = np.indices(mask.values.shape, sparse=True)
+    columns = [
+        Column(grid, 0, shape[dim] - 1, dim=dim, view=mask.view)
+        for dim, grid in enumerate(grids, mask.dim or 0)
+    ]
+    return replace(evidence, columns=columns, present=mask.values != 0)
+
+
+def _is_about_space(case: Case) -> bool:
+    """A picture shows nothing if only a batch or class axis is out of range."""
+    if case.space is None or case.evidence.silent:
+        return True
+    if case.space.extras.keys() >= {"row", "column"}:
+        return case.tally.axes[-1].bad > 0
+    return any(axis.bad for axis in case.axes)
+
+
+def _scene(case: Case) -> Scene | None:
+    evidence, tally = case.evidence, case.tally
+    if evidence.role == "mask":
+        return masks.mismatch_scene(evidence, tally)
+    scene = None
+    if case.space is not None:
+        scene = point_scene(tally, case.space)
+        first = scene.sheets[0]
+        marks = zip(first.points.bad, first.coordinates[0], strict=True)
+        if any(is_bad and x is not None for is_bad, x in marks):
+            return scene
+    elif lookup := clouds.find_lookup(evidence, tally):
+        return clouds.cloud_scene(tally, lookup)
+    # Points with no place in the frame may still have one in the index's own map.
+    view = evidence.columns[0].view
+    shape = masks.map_shape(evidence, tally, scene is not None)
+    if shape is None or view is None or (scene and case.space and list(shape[::-1]) != case.space.sizes):
+        return scene
+    title = f"{quoted(view.name, f'the {evidence.argument}')}, {tensor_type(view.dtype, view.shape)}"
+    return masks.mask_scene(tally, shape, f"Picture: the values of {title}.")
+
+
+def _preview(case: Case, guess: Guess) -> Preview | None:
+    move = guess.move
+    if move is None or case.tally.is_bad.size > _MAX_PREVIEW_POINTS:
+        return None
+    moved = case.moved(move)
+    scale, shift = list(move.scale), list(move.shift)
+    if case.evidence.role == "grid" and case.space:
+        # The picture is in pixels, where the move is in the grid's units.
+        shift = [(1 + b - a) * n / 2 for a, b, n in zip(scale, shift, case.space.sizes, strict=True)]
+    axes = wording.axes(moved, case.evidence)
+    return Preview(move.label, moved.bad, move.order, scale, shift, axes)
+
+
+def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link], list[Link]]:
+    """The origin, the history of the values, and that of the tensor that gave the bound."""
+    evidence, best = case.evidence, guesses[0] if guesses else None
+    size = case.worst.size if case.has_whole_positions or evidence.role == "mask" else None
+    steps = origin.bound_steps(evidence.target, size) if size is not None else []
+    bound_history = origin.bound_links(steps)
+    if best and best.kind == "non_finite" and case.non_finite_trail:
+        history = origin.non_finite_links(case.non_finite_trail)
+        return next(iter(history), None), history, bound_history
+    if evidence.role == "mask" or (best and best.kind == "non_finite"):
+        return None, [], bound_history
+    history = origin.value_links(case.descent)
+    birth = case.descent.birth
+    source = history[0] if history and birth and birth.location else None
+    if best and best.kind == "swapped_axes":
+        source = None
+    elif best and best.blames_tensor:
+        maker = origin.maker(steps, best.other_size)
+        made = origin.made_link(maker) if maker and maker.allocated_at else None
+        if evidence.sliced_at and evidence.target:
+            made = Link(evidence.sliced_at, f"sliced to {list(evidence.target.shape)}")
+        source = Link(made.location, f"{case.target} was {made.text}") if made else None
+    return source, history, bound_history

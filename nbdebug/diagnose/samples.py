@@ -1,0 +1,160 @@
+"""Which rows of the batch hold the bad values. If rows cannot be tied to samples, none do."""
+
+import re
+
+import numpy as np
+
+from nbdebug.diagnose import hints
+from nbdebug.diagnose.case import Case
+from nbdebug.diagnose.space import is_batch_axis
+from nbdebug.model.evidence import Array, Batch, View
+from nbdebug.model.flat_index import COPIES
+from nbdebug.model.layouts import covers, relocate, unflatten
+from nbdebug.model.record import Sample
+from nbdebug.model.text import counted
+
+_MAX_SAMPLES = 32
+_SAMPLES_IN_TEXT = 4
+_KEEPS_ROWS = ("constant_pad_nd", "pad", "upsample_", "_upsample_", "index_put", "cumsum")
+_PICKS = ("index", "index_select", "masked_select", "cat", "sort", "flip", "roll", "nonzero")
+
+
+def find_samples(case: Case) -> tuple[list[Sample], str]:
+    """The samples, worst first, and a sentence about them."""
+    tally, view = case.tally, case.worst.column.view
+    if not tally.bad or view is None:
+        return [], ""
+    position, weights = _bad_positions(case)
+    own = [p * (n > 1) for p, n in zip(position[len(position) - len(view.shape) :], view.shape, strict=False)]
+    traced = _trace_to_batch(view, own, 24) if view.shape and case.evidence.role != "mask" else None
+    rows, batch, size = (*traced, len(traced[1].indices)) if traced else (None, None, 0)
+    if rows is None:
+        found = _rows_by_layout(case, view, position)
+        if found is None or found[1] < 2:
+            return [], ""
+        rows, size = found
+    counts = np.bincount(rows, weights).astype(np.int64) * tally.copies
+    ranked = sorted(np.flatnonzero(counts).tolist(), key=lambda row: -counts[row])
+    # After a reordering, the rows no longer line up with lists made before it.
+    is_reordered = batch is None and _picking_step(view) is not None
+    lists = {} if is_reordered else _lists_of_names(case, size)
+    samples = [
+        Sample(
+            row,
+            int(counts[row]),
+            batch.indices[row] if batch and batch.in_order else None,
+            {name: entries[row][:200] for name, entries in lists.items()},
+        )
+        for row in ranked[:_MAX_SAMPLES]
+    ]
+    return samples, _sentence(samples, len(ranked), size, batch)
+
+
+def _bad_positions(case: Case) -> tuple[list[Array], Array | None]:
+    is_bad = case.tally.is_bad
+    if case.tally.bad < 100_000 or is_bad.ndim == 1 or not 1 < len(is_bad) <= 4096:
+        return list(np.nonzero(is_bad)), None
+    # One position stands for all in its row.
+    counts = np.array([np.count_nonzero(row) for row in is_bad])
+    rows = np.flatnonzero(counts)
+    firsts = np.unravel_index([is_bad[row].argmax() for row in rows], is_bad.shape[1:])
+    return [rows, *firsts], counts[rows]
+
+
+def _trace_to_batch(view: View, position: list[Array], depth: int) -> tuple[Array, Batch] | None:
+    step = view.step
+    if step is None or not depth or not position or not covers(step.output.layout, view.layout):
+        return None
+    made = step.output.layout
+    position = relocate(position, view.layout, made)
+    if step.batch is not None:
+        return position[0], step.batch
+    for source in step.inputs[:2]:
+        found = None
+        if source.shape == made.shape and (step.pointwise or step.op in COPIES):
+            found = _trace_to_batch(source, position, depth - 1)
+        elif step.op.startswith(_KEEPS_ROWS) and _has_rows_of(source, made.shape):
+            starts = [position[0], *[np.zeros_like(position[0])] * (len(source.shape) - 1)]
+            found = _trace_to_batch(source, starts, depth - 1)
+        if found or not step.pointwise:
+            return found
+    return None
+
+
+def _has_rows_of(source: View, shape: tuple[int, ...]) -> bool:
+    made = source.step.output.layout if source.step else None
+    if made is None or not source.shape or source.shape[0] != shape[0]:
+        return False
+    return (made.shape[:1], made.strides[:1]) == (source.shape[:1], source.layout.strides[:1])
+
+
+def _picking_step(view: View) -> list[View] | None:
+    """The inputs of the op that last picked or reordered the view's elements, if one did."""
+    for _ in range(12):
+        step = view.step
+        if step is None or not step.inputs:
+            return None
+        if step.op in _PICKS:
+            return [*step.inputs] if step.op.startswith("index") else []
+        if not (step.pointwise or step.op in COPIES):
+            return None
+        view = step.inputs[0]
+    return None
+
+
+def _rows_by_layout(case: Case, view: View, position: list[Array]) -> tuple[Array, int] | None:
+    evidence, shape = case.evidence, case.tally.full_shape
+    first, role, op = evidence.columns[0], evidence.role, evidence.op
+    if role == "index" and len(evidence.columns) > 1:
+        if not is_batch_axis(first) or case.tally.axes[0].bad:
+            return None
+        size = int(first.high) + 1
+        return case.tally.spread(first.values)[tuple(position)] % size, size
+    picked = _picking_step(view)
+    is_filtered = picked is not None and (not picked or any(s.dtype == "bool" for s in picked))
+    if not view.shape or (is_filtered and view.layout.size == shape[0]):
+        return None
+    is_batched = {
+        "class": op != "bincount" and (len(shape) > 1 or "ctc" not in op),
+        "probability": len(shape) > 1 or op.startswith("binary"),
+        "table": len(shape) > 1 and "bag" not in op,
+        "weight": len(shape) > 1,
+        "grid": True,
+        "index": op.startswith(("gather", "scatter", "take_along")) and bool(first.dim),
+    }
+    if not is_batched.get(role):
+        return None
+    unfolded = unflatten(view, 0).shape
+    return position[0] // (shape[0] // unfolded[0]), unfolded[0]
+
+
+def _lists_of_names(case: Case, size: int) -> dict[str, list[str]]:
+    found = {}
+    for name, entries in case.evidence.lists.items():
+        if len(entries) != size or name.isupper():
+            continue
+        texts = [str(entry) for entry in entries]
+        are_files = all(re.search(r"\.\w{2,5}$|/", text) for text in texts)
+        is_about_classes = hints.says(name, hints.CATEGORY - hints.BATCH)
+        if are_files or (hints.says(name, hints.SAMPLE_NAMES) and not is_about_classes):
+            found[name] = texts
+    return dict(list(found.items())[:3])
+
+
+def _sentence(samples: list[Sample], affected: int, size: int, batch: Batch | None) -> str:
+    def describe(sample: Sample) -> str:
+        facts = [] if sample.dataset_index is None else [f"dataset index {sample.dataset_index}"]
+        facts += sample.entries.values()
+        facts += [f"{sample.bad:,} bad"] if sample.bad > 1 else []
+        return f"{sample.row} ({', '.join(facts)})" if facts else str(sample.row)
+
+    listed = ", ".join(map(describe, samples[:_SAMPLES_IN_TEXT]))
+    if affected == 1:
+        text = f"row {listed} of {size:,}"
+    else:
+        more = f" and {affected - _SAMPLES_IN_TEXT:,} more" if affected > _SAMPLES_IN_TEXT else ""
+        text = f"{affected:,} of {counted(size, 'row')}: {listed}{more}"
+    if batch and not batch.in_order:
+        indices = ", ".join(map(str, batch.indices[:16])) + ", ..." * (len(batch.indices) > 16)
+        text += f". The batch holds dataset indices {indices}; its collate_fn may reorder them"
+    return text

@@ -1,0 +1,125 @@
+"""Points against an image frame or a box, as a Scene."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbdebug.diagnose import pictures
+from nbdebug.diagnose.space import Space
+from nbdebug.diagnose.tally import Tally
+from nbdebug.model.evidence import Array
+from nbdebug.model.record import Scene, Sheet
+from nbdebug.model.text import counted, rough
+
+MAX_SHEETS = 16
+# SVG draws a few thousand points quickly, and uses up none of the page's WebGL contexts.
+_POINTS_PER_SHEET = 2500
+_POINTS_PER_SCENE = 9000
+# With fewer points a sample, the samples are first shown together.
+_SPARSE = 200
+
+
+def points_per_sheet(sheets: int) -> int:
+    return min(_POINTS_PER_SHEET, _POINTS_PER_SCENE // max(sheets, 1))
+
+
+def picture_side(sheets: int) -> int:
+    return int(700 / math.sqrt(max(sheets, 1)))
+
+
+def worst_groups(tally: Tally, groups: Array) -> tuple[list[tuple[int, Array]], int]:
+    """The samples with the most bad points, each with its flat positions; and how many exist."""
+    numbers = tally.spread(groups).ravel()
+    distinct = np.unique(groups)
+    bad = np.bincount(np.searchsorted(distinct, numbers[tally.is_bad.ravel()]), None, len(distinct))
+    worst = distinct[np.argsort(-bad, kind="stable")[:MAX_SHEETS]]
+    return [(int(number), np.flatnonzero(numbers == number)) for number in worst], len(distinct)
+
+
+def worst_note(shown: int, existing: int) -> str:
+    return f"The worst {shown} of {existing:,} samples are shown." if shown < existing else ""
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def rounded(values: Array) -> list[float | None]:
+    digits = np.asarray(values, np.float64).tolist()
+    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in digits]
+
+
+def sample_note(drawn: int, total: int) -> str:
+    return f"Showing {drawn:,} of {total:,} points, extremes included." if drawn < total else ""
+
+
+def point_scene(tally: Tally, space: Space, frame: list[list[float]] | None = None) -> Scene:
+    frame = frame or [[0, size] for size in space.sizes]
+    groups, existing = ([], 0) if space.groups is None else worst_groups(tally, space.groups)
+    parts: list[tuple[str, int, Array | None]] = [
+        (f"{space.group_name} {number}", number, flat) for number, flat in groups
+    ]
+    if existing <= 1:
+        parts = [("", groups[0][0] if groups else 0, None)]
+    elif tally.is_bad.size < _SPARSE * existing:
+        parts.insert(0, ("all together", groups[0][0], None))
+
+    chosen = [tally.choose(points_per_sheet(len(parts)), flat) for _, _, flat in parts]
+    places = [[tally.at(axis, flat).astype(np.float64) for axis in space.drawn] for flat in chosen]
+    window = [
+        _window(np.concatenate([place[axis] for place in places]), *ends)
+        for axis, ends in enumerate(frame)
+    ]
+    hidden = tally.spread(_outside(space.drawn, window, tally))
+    sheets = []
+    for (label, number, among), flat, place in zip(parts, chosen, places, strict=True):
+        size = tally.is_bad.size if among is None else len(among)
+        bad = tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
+        lost = int((hidden if among is None else tally.at(hidden, among)).sum()) * tally.copies
+        picture = pictures.backdrop(
+            space.backdrop(number, picture_side(len(parts))), picture_side(len(parts))
+        )
+        unseen = _outside(place, window, None)
+        note = sentences(
+            sample_note(len(flat), size),
+            _lost_note(lost, [axis[unseen] for axis in place]),
+            space.backdrop_caption if picture else "",
+            f"It is that of {parts[1][0]}." if picture and among is None and existing > 1 else "",
+        )
+        coordinates = [rounded(np.where(unseen, np.nan, axis)) for axis in place]
+        points = tally.points(flat, space.extras)
+        sheets.append(Sheet(label, bad, size * tally.copies, note, points, coordinates, picture))
+    caption = sentences(space.caption, worst_note(len(groups), existing))
+    kind = "image" if len(frame) == 2 else "cloud"
+    return Scene(kind, caption, space.names, frame, window, sheets)  # type: ignore[arg-type]
+
+
+def _outside(axes: Sequence[Array], window: list[list[float]], tally: Tally | None) -> Array:
+    outside: Array = np.zeros((), bool)
+    for values, (low, high) in zip(axes, window, strict=True):
+        values = tally.spread(values) if tally else values
+        outside = outside | ~((values >= low) & (values <= high))
+    return outside
+
+
+def _window(values: Array, low: float, high: float) -> list[float]:
+    """The frame and the points, without those so far away that the rest would be a dot."""
+    size = (high - low) or 1
+    values = values[np.abs(values) < 1e12]
+    distance = np.maximum(low - values, values - high)
+    reach = 4 * size
+    if len(values) > 8 and np.quantile(distance, 0.8) > reach:
+        reach = 2 * float(np.quantile(distance, 0.8))
+    near = values[distance <= reach]
+    first, last = min(low, near.min(initial=low)), max(high, near.max(initial=high))
+    margin = 0.04 * ((last - first) or 1)
+    return [float(first - margin), float(last + margin)]
+
+
+def _lost_note(count: int, place: list[Array]) -> str:
+    if not count:
+        return ""
+    examples = list(dict.fromkeys(", ".join(map(rough, point)) for point in zip(*place, strict=True)))
+    such_as = f", such as ({'), ('.join(examples[:2])})" if examples else ""
+    return f"Not drawn: {counted(count, 'point')} at NaN or too far away{such_as}."

@@ -1,0 +1,149 @@
+"""The sentences that state a finding's facts. A cause's words stand beside its test."""
+
+import math
+
+import numpy as np
+
+from nbdebug.diagnose.case import Case
+from nbdebug.diagnose.counts import Counts
+from nbdebug.diagnose.tally import Tally
+from nbdebug.model.evidence import Evidence
+from nbdebug.model.record import Axis, Number
+from nbdebug.model.text import by, counted, number, quoted, span, tensor_type
+
+_FAMILIAR = {
+    "index": "indexing",
+    "index_put": "an indexed assignment",
+    "index_put_impl": "an indexed assignment",
+    "nll_loss_forward": "the class loss",
+    "nll_loss2d_forward": "the class loss",
+    "embedding_renorm": "embedding",
+    "embedding_bag_forward_only": "embedding_bag",
+    "sparse_coo_tensor_with_dims_and_tensors": "sparse_coo_tensor",
+    "validate_compressed_sparse_indices": "a compressed sparse tensor",
+}
+_NOUNS = {
+    "index": ("index", "indices"),
+    "table": ("id", "ids"),
+    "class": ("label", "labels"),
+    "weight": ("weight", "weights"),
+}
+
+
+def op_name(op: str) -> str:
+    return _FAMILIAR.get(op.strip("_"), op.strip("_").removesuffix("_forward"))
+
+
+def headline(case: Case, is_drawn: bool) -> str:
+    evidence, tally, space = case.evidence, case.tally, case.space
+    op, one = op_name(evidence.op), tally.bad == 1
+
+    def some(noun: str, nouns: str, verb: str, verbs: str) -> str:
+        subject = f"{tally.bad:,} of {tally.total:,} {noun if tally.total == 1 else nouns}"
+        return f"{subject} {verb if one else verbs}"
+
+    nouns = _NOUNS.get(evidence.role, ("value", "values"))
+    if evidence.role == "mask":
+        mask = [column.values.size for column in evidence.columns]
+        tensor = list(evidence.target.shape) if evidence.target else []
+        return f"A mask of shape {mask} does not match {case.target}, of shape {tensor}"
+    if evidence.silent == "wrap":
+        negative = some("point", "points", "is negative and wraps", "are negative and wrap")
+        return f"{negative} around to the far side of {case.target}"
+    if evidence.silent == "poison":
+        return f"{some(*nouns, 'was', 'were')} NaN or infinite before becoming valid in {op}"
+    if evidence.silent == "spill":
+        return f"{some('point', 'points', 'has', 'have')} a column that runs into another row"
+    if evidence.silent == "modulo":
+        return f"{some(*nouns, 'is', 'are')} out of range, and {op} wraps such values around"
+    if evidence.silent == "grid":
+        return f"{some('grid point', 'grid points', 'lies', 'lie')} outside -1 to 1 in grid_sample"
+    if space and is_drawn:
+        frame = f"{by(space.sizes)} {'frame' if len(space.sizes) == 2 else 'grid'}"
+        return f"{some('point', 'points', 'falls', 'fall')} outside the {frame} of {case.target}"
+    if evidence.role == "probability":
+        noun = evidence.argument
+        return f"{some(noun, f'{noun}s', 'is', 'are')} not between 0 and 1 in {op}"
+    if evidence.role == "weight":
+        return f"{some(*nouns, 'is', 'are')} negative, NaN or infinite in {op}"
+    if evidence.role == "other":
+        return f"{some(*nouns, 'is', 'are')} invalid in {op} ({evidence.argument})"
+    return f"{some(*nouns, 'is', 'are')} out of range in {op}"
+
+
+def status(severity: str, device: str) -> str:
+    if severity == "warning":
+        return "Torch accepts this without an error, so the result may be silently wrong."
+    kind = device.partition(":")[0]
+    if kind == "cpu":
+        return "The op did not run. No GPU was involved; the bounds are those of CUDA."
+    return f"The op did not run. {kind.upper()} is still usable; no restart is needed."
+
+
+def valid_range(low: Number, high: Number) -> str:
+    if high < low:
+        return "nothing"
+    is_open = high > 1e30 or high == float(np.finfo(np.float16).max)
+    return f"{number(low)} or more" if is_open else span(low, high)
+
+
+def _valid(counts: Counts, evidence: Evidence | None) -> str:
+    column = counts.column
+    wraps = not counts.is_float and counts.low == -counts.size
+    low = 0 if wraps and (counts.min is None or counts.min >= 0) else counts.low
+    text = column.valid or valid_range(low, counts.high)
+    if counts.ignore is not None and (counts.ignored or counts.ignore != -100):
+        text += f", or {counts.ignore} to ignore"
+    if evidence is None:
+        return text
+    target = evidence.target
+    if evidence.meaning or target is None or evidence.role == "grid":
+        return f"{text}: {evidence.meaning or 'the extent of the image'}"
+    part = "the elements" if column.dim is None else f"dim {column.dim}"
+    unnamed = {"table": "the table", "class": "the scores"}.get(evidence.role, "the tensor")
+    title = quoted(target.name, unnamed)
+    return f"{text}: {part} of {title}, {tensor_type(target.dtype, target.shape)}"
+
+
+def _found(counts: Counts) -> str:
+    special = [number(v) for v in counts.bad_values[-3:].tolist() if not math.isfinite(v)]
+    if len(counts.bad_values) > 3 and counts.bad_values[0] == -math.inf:
+        special.insert(0, "-inf")
+    text = " and ".join(([] if counts.min is None else [span(counts.min, counts.max)]) + special)
+    if not counts.bad:
+        return text or "no values"
+    if len(counts.bad_values) == 1:
+        value = number(counts.bad_values[0])
+        return f"{text}: {'the' if counts.bad == 1 else 'every'} bad value is {value}"
+    low = int(counts.bad_counts[counts.bad_values < counts.low].sum())
+    high = int(counts.bad_counts[counts.bad_values > counts.high].sum())
+    sides = {"too small": low, "too large": high, "NaN": counts.bad - low - high}
+    return f"{text}: " + ", ".join(f"{count:,} {side}" for side, count in sides.items() if count)
+
+
+def axes(tally: Tally, evidence: Evidence | None = None) -> list[Axis]:
+    def limit(value: Number) -> Number | None:
+        return value if math.isfinite(value) else None
+
+    return [
+        Axis(
+            name=label,
+            low=limit(counts.column.low),
+            high=limit(counts.high),
+            min=counts.min,
+            max=counts.max,
+            bad=counts.bad,
+            valid=_valid(counts, evidence),
+            found=_found(counts),
+            bars=histogram.bars,
+        )
+        for label, counts, histogram in zip(tally.labels, tally.axes, tally.histograms, strict=True)
+    ]
+
+
+def summary(ops: int | None, checks: int, devices: list[str]) -> str:
+    work = f"{counted(checks, 'risky op')} checked"
+    work += ", fast mode" if ops is None else f", {counted(ops, 'op')} traced"
+    if not devices:
+        return f"{work}; no GPU was involved"
+    return f"{work}{' on' if ops is None else ' and synchronised on'} {', '.join(devices)}"
