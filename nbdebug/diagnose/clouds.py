@@ -52,7 +52,11 @@ def find_lookup(evidence: Evidence, tally: Tally) -> Lookup | None:
         return None
     if not (3 <= shape[xyz] <= 9 if is_named else shape[xyz] == 3):
         return None
-    if xyz == 0 and (len(evidence.columns) > 1 or evidence.op.startswith("gather")) and not is_named:
+    if (
+        xyz == 0
+        and (len(evidence.columns) > 1 or evidence.op.startswith("gather"))
+        and not is_named
+    ):
         return None
     groups = None
     if rank == 3 and evidence.columns[0].dim == 0:
@@ -110,7 +114,9 @@ def cloud_scene(tally: Tally, lookup: Lookup) -> Scene:
         both = np.concatenate([shown[:, :3], places])
         corners.append(both[(np.abs(both) < 1e12).all(1)])
         size = tally.is_bad.size if among is None else len(among)
-        bad = tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
+        bad = (
+            tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
+        )
         note = sentences(
             sample_note(len(flat), size),
             f"{len(shown):,} of its {len(cloud):,} points are drawn." * (len(shown) < len(cloud)),

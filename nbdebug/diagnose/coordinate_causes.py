@@ -153,7 +153,9 @@ def unclipped(case: Case) -> Guess | None:
     if case.evidence.role == "probability" and len(worst.finite_bad) == len(worst.bad_values) > 0:
         is_rounding = -0.01 <= worst.min and worst.max <= 1.01
         text = f"the values overshoot only slightly, running from {span(worst.min, worst.max)}"
-        return Guess("unclipped", 80, text, f"clamp {case.values} to 0 to 1") if is_rounding else None
+        return (
+            Guess("unclipped", 80, text, f"clamp {case.values} to 0 to 1") if is_rounding else None
+        )
     if not _has_coordinates(case) or case.evidence.role == "class":
         return None
     was_cast = any(step.output.is_float for step in case.descent.steps)

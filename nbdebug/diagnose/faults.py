@@ -8,7 +8,9 @@ from nbdebug.model.evidence import Fault, Place
 from nbdebug.model.record import Axis, Cause, Finding, Number
 from nbdebug.model.text import span
 
-_RESTART = "Restart needed: the device and its tensors are unusable until the kernel or process restarts."
+_RESTART = (
+    "Restart needed: the device and its tensors are unusable until the kernel or process restarts."
+)
 _SANITIZER = "for a custom kernel, run the script under NVIDIA's compute-sanitizer"
 
 

@@ -41,14 +41,18 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if evidence.silent:
         confirmed = silent.confirm(evidence, space)
     else:
-        confirmed = Case(evidence, Tally(evidence.columns, evidence.present, evidence.ignore), space)
+        confirmed = Case(
+            evidence, Tally(evidence.columns, evidence.present, evidence.ignore), space
+        )
     if confirmed is None or not (confirmed.tally.bad or evidence.role == "mask"):
         return None
     case = confirmed if _is_about_space(confirmed) else replace(confirmed, space=None)
     tally = case.tally
     scene = attempt("view", lambda: _scene(case), None)
     guesses = attempt("cause", lambda: causes.rank(case), [])
-    source, history, bound_history = attempt("origin", lambda: _history(case, guesses), (None, [], []))
+    source, history, bound_history = attempt(
+        "origin", lambda: _history(case, guesses), (None, [], [])
+    )
     samples, samples_text = attempt("sample", lambda: find_samples(case), ([], ""))
     severity = "warning" if evidence.silent else "error"
     return Finding(
@@ -112,9 +116,15 @@ def _scene(case: Case) -> Scene | None:
     # Points with no place in the frame may still have one in the index's own map.
     view = evidence.columns[0].view
     shape = masks.map_shape(evidence, tally, scene is not None)
-    if shape is None or view is None or (scene and case.space and list(shape[::-1]) != case.space.sizes):
+    if (
+        shape is None
+        or view is None
+        or (scene and case.space and list(shape[::-1]) != case.space.sizes)
+    ):
         return scene
-    title = f"{quoted(view.name, f'the {evidence.argument}')}, {tensor_type(view.dtype, view.shape)}"
+    title = (
+        f"{quoted(view.name, f'the {evidence.argument}')}, {tensor_type(view.dtype, view.shape)}"
+    )
     return masks.mask_scene(tally, shape, f"Picture: the values of {title}.")
 
 
@@ -126,7 +136,9 @@ def _preview(case: Case, guess: Guess) -> Preview | None:
     scale, shift = list(move.scale), list(move.shift)
     if case.evidence.role == "grid" and case.space:
         # The picture is in pixels, where the move is in the grid's units.
-        shift = [(1 + b - a) * n / 2 for a, b, n in zip(scale, shift, case.space.sizes, strict=True)]
+        shift = [
+            (1 + b - a) * n / 2 for a, b, n in zip(scale, shift, case.space.sizes, strict=True)
+        ]
     axes = wording.axes(moved, case.evidence)
     return Preview(move.label, moved.bad, move.order, scale, shift, axes)
 

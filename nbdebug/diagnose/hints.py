@@ -30,4 +30,6 @@ SAMPLE_NAMES = _words("file files filename filenames path paths name names id id
 
 
 def says(name: str, vocabulary: frozenset[str]) -> bool:
-    return not vocabulary.isdisjoint(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
+    return not vocabulary.isdisjoint(
+        word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    )

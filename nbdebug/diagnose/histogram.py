@@ -149,9 +149,13 @@ class Histogram:
             self._stretches.append((stretch, len(self.bars)))
             every = 1 if few and length <= 12 else max(stretch.bins // 2, 5)
             for index, total in enumerate(totals):
-                has_tick = index % every == 0 and (every == 1 or not index or index < stretch.bins - 3)
+                has_tick = index % every == 0 and (
+                    every == 1 or not index or index < stretch.bins - 3
+                )
                 tick = rough(stretch.start(index)) if has_tick else ""
-                self.bars.append(Bar(stretch.label(index), int(total) * counts.copies, "valid", tick))
+                self.bars.append(
+                    Bar(stretch.label(index), int(total) * counts.copies, "valid", tick)
+                )
         if ends_with_tick:
             self.bars[-1] = replace(self.bars[-1], tick=rough(last))
 

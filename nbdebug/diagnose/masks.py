@@ -23,7 +23,9 @@ from nbdebug.model.text import by, quoted
 Backdrop = Callable[[int], Array | None]
 
 
-def map_shape(evidence: Evidence, tally: Tally, is_known_map: bool = False) -> tuple[int, int] | None:
+def map_shape(
+    evidence: Evidence, tally: Tally, is_known_map: bool = False
+) -> tuple[int, int] | None:
     """The height and width of the maps that the checked values form, if they form any."""
     view, shape = evidence.columns[0].view, list(tally.shape)
     if len(evidence.columns) > 1 or view is None or evidence.role in ("weight", "other"):
@@ -130,9 +132,13 @@ def _sheets(
         block = bad_rows // step, bad_columns // step
         rows[block], columns[block] = bad_rows, bad_columns
         shown = np.unique(rows * width + columns) + sample * area
-        flat = tally.choose(limit, shown if len(places) > limit else np.union1d(shown, places + sample * area))
+        flat = tally.choose(
+            limit, shown if len(places) > limit else np.union1d(shown, places + sample * area)
+        )
         down, across = np.divmod(flat - sample * area, width)
-        total = area if tally.present is None else int(tally.present.reshape(-1, area)[sample].sum())
+        total = (
+            area if tally.present is None else int(tally.present.reshape(-1, area)[sample].sum())
+        )
         sheet = Sheet(
             label=f"sample {sample}" if len(bad) > 1 else "",
             bad=bad[sample] * tally.copies,

@@ -43,7 +43,10 @@ def _overflow_in_history(case: Case) -> Guess | None:
         dtype = step.output.dtype
         exact = _EXACT_UP_TO.get(dtype, np.inf)
         slack = 2 * worst.size / exact
-        if worst.size > exact and worst.high < worst.finite_bad[0] <= worst.max <= worst.high + slack:
+        if (
+            worst.size > exact
+            and worst.high < worst.finite_bad[0] <= worst.max <= worst.high + slack
+        ):
             return Guess(
                 "overflow",
                 92,

@@ -91,7 +91,7 @@ def descend(view: View | None, counts: Counts) -> Descent:
         verdicts = [holds(source) for source in sources]
         suspects = [s for s, verdict in zip(sources, verdicts, strict=True) if verdict]
         unread = [s for s, verdict in zip(sources, verdicts, strict=True) if verdict is None]
-        if suspects and not suspects[0].shape and step.output.shape:
+        if suspects and not suspects[0].shape and step.output.shape and step.op != "stack":
             held = suspects[0].array()
             return Descent(steps, True, None if held is None else held.item())
         if not suspects and len({source.step for source in unread}) != 1:
@@ -194,7 +194,11 @@ def non_finite_links(trail: Sequence[Birth]) -> list[Link]:
         if stage.location is None:
             return []
         links.append(Link(stage.location, text))
-    if len(links) > 1 and _same_line(links[0].location, links[1].location) and "made" in links[1].text:
+    if (
+        len(links) > 1
+        and _same_line(links[0].location, links[1].location)
+        and "made" in links[1].text
+    ):
         links[0] = Link(links[0].location, f"{links[0].text}; then {links[1].text}")
     return _shortened(links)
 
@@ -211,7 +215,9 @@ def bound_steps(target: View | None, size: int) -> list[Step]:
         is_layer = view.step.op in ("addmm", "mm", "linear", "convolution")
         if is_layer and made.shape[0] != size:
             break
-        view = next((s for s in inputs if size in s.shape and len(s.shape) == len(made.shape)), None)
+        view = next(
+            (s for s in inputs if size in s.shape and len(s.shape) == len(made.shape)), None
+        )
     return steps
 
 

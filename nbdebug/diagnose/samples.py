@@ -25,7 +25,10 @@ def find_samples(case: Case) -> tuple[list[Sample], str]:
     if not tally.bad or view is None:
         return [], ""
     position, weights = _bad_positions(case)
-    own = [p * (n > 1) for p, n in zip(position[len(position) - len(view.shape) :], view.shape, strict=False)]
+    own = [
+        p * (n > 1)
+        for p, n in zip(position[len(position) - len(view.shape) :], view.shape, strict=False)
+    ]
     traced = _trace_to_batch(view, own, 24) if view.shape and case.evidence.role != "mask" else None
     rows, batch, size = (*traced, len(traced[1].indices)) if traced else (None, None, 0)
     if rows is None:

@@ -75,7 +75,9 @@ def point_scene(tally: Tally, space: Space, frame: list[list[float]] | None = No
     sheets = []
     for (label, number, among), flat, place in zip(parts, chosen, places, strict=True):
         size = tally.is_bad.size if among is None else len(among)
-        bad = tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
+        bad = (
+            tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
+        )
         lost = int((hidden if among is None else tally.at(hidden, among)).sum()) * tally.copies
         picture = pictures.backdrop(
             space.backdrop(number, picture_side(len(parts))), picture_side(len(parts))
@@ -120,6 +122,8 @@ def _window(values: Array, low: float, high: float) -> list[float]:
 def _lost_note(count: int, place: list[Array]) -> str:
     if not count:
         return ""
-    examples = list(dict.fromkeys(", ".join(map(rough, point)) for point in zip(*place, strict=True)))
+    examples = list(
+        dict.fromkeys(", ".join(map(rough, point)) for point in zip(*place, strict=True))
+    )
     such_as = f", such as ({'), ('.join(examples[:2])})" if examples else ""
     return f"Not drawn: {counted(count, 'point')} at NaN or too far away{such_as}."

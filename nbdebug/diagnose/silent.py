@@ -102,7 +102,9 @@ def _spill(evidence: Evidence, space: Space) -> Case | None:
     column = Column(across, 0, width - 1, "column", view=space.views[0])
     tally = Tally([column])
     # Offsets such as `dy * width + dx`, and overlapping windows, leave the row on purpose.
-    is_spill = tally.bad < 0.6 * tally.total and -width < tally.worst.min and tally.worst.max < 3 * width
+    is_spill = (
+        tally.bad < 0.6 * tally.total and -width < tally.worst.min and tally.worst.max < 3 * width
+    )
     if not tally.bad or not is_spill or _is_lattice(unexpanded(across)):
         return None
     space = replace(space, to_columns=lambda moved: moved[:1])

@@ -54,7 +54,9 @@ def table_too_small(case: Case) -> Guess | None:
         return None
     size, needed, distinct = worst.size, worst.max + 1, len(worst.bad_values)
     spacing = (needed - size) / distinct
-    starts_at_bound = worst.bad_values[0] - size <= (5 * spacing if distinct > 2 else 1 + 0.01 * size)
+    starts_at_bound = worst.bad_values[0] - size <= (
+        5 * spacing if distinct > 2 else 1 + 0.01 * size
+    )
     density = worst.bad / (needed - size) / max(worst.valid / size, 1e-9)
     is_modest = needed <= 3 * size and (role == "table" or spacing < 2)
     if not starts_at_bound or not (density >= 0.05 or is_modest):
@@ -64,7 +66,9 @@ def table_too_small(case: Case) -> Guess | None:
     if role == "table":
         birth = case.descent.birth
         if birth and birth.op == "arange" or _counts_up(case):
-            text = f"the values count positions up to {number(worst.max)}, but the table has {size:,}"
+            text = (
+                f"the values count positions up to {number(worst.max)}, but the table has {size:,}"
+            )
             advice = f"shorten the input to {size:,} positions, or use a model with a longer limit"
             return Guess("table_too_small", 82, text, advice, blames_tensor=True)
         if distinct == 1 and size >= 100:
@@ -127,7 +131,9 @@ def _relatives(case: Case, target: View) -> Iterator[tuple[View, bool]]:
     """Tensors that the indices may have been made for, and whether `target` derives from them."""
     variables, index = case.evidence.variables, case.worst.column.view
     names = {(view.storage, view.shape): view.name for view in reversed(variables)}
-    whole = [View(target.base, target.dtype, "", target.read, target.storage)] if target.base else []
+    whole = (
+        [View(target.base, target.dtype, "", target.read, target.storage)] if target.base else []
+    )
     for other in (*whole, *ancestors(target)):
         if other.dtype != "bool":
             yield other.named(names.get((other.storage, other.shape), "")), True
@@ -150,7 +156,9 @@ def positions_of_other_tensor(case: Case) -> Guess | None:
     if case.evidence.role != "index":
         return None
     text = f"the values are positions that {birth.op} found in {title}, not in {case.target}"
-    return Guess("wrong_tensor", 79, text, f"run {birth.op} along an axis that matches {case.target}")
+    return Guess(
+        "wrong_tensor", 79, text, f"run {birth.op} along an axis that matches {case.target}"
+    )
 
 
 def mask_of_other_shape(case: Case) -> Guess | None:
@@ -162,7 +170,9 @@ def mask_of_other_shape(case: Case) -> Guess | None:
     ratios = [m / max(t, 1) for m, t in pairs]
     shapes = f"the mask is {by(mask)} and {case.target} is {by(tensor)}"
     if sorted(mask) == sorted(tensor):
-        return Guess("swapped_axes", 85, f"{shapes}: the same axes in another order", "transpose the mask")
+        return Guess(
+            "swapped_axes", 85, f"{shapes}: the same axes in another order", "transpose the mask"
+        )
     if all(abs(m - t) == 1 for m, t in pairs):
         advice = "make both with the same slice, padding or rounding"
         return Guess("off_by_one", 70, f"{shapes}: they differ by one", advice)

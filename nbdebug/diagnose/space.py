@@ -123,7 +123,9 @@ def _by_axes(evidence: Evidence, target: View) -> Space | None:
         group_name=_group_name(outer),
         backdrop=backdrop if is_flat else lambda sample, side: None,
         backdrop_caption=about,
-        extras={f"{n} before the cast": f for n, f in zip(names, floats, strict=True) if f is not None},
+        extras={
+            f"{n} before the cast": f for n, f in zip(names, floats, strict=True) if f is not None
+        },
     )
 
 
@@ -248,7 +250,9 @@ def _flattened_sizes(
         return sizes if is_confirmed or (is_plausible and _is_map_shaped(*sizes[-2:])) else None
     if parts is None or parts.has_offset:
         return None
-    height, remainder = divmod(target.layout.size if dim is None else target.shape[dim], parts.width)
+    height, remainder = divmod(
+        target.layout.size if dim is None else target.shape[dim], parts.width
+    )
     is_plausible = not is_table and height != parts.width and _is_map_shaped(height, parts.width)
     is_map = min(height, parts.width) >= 4 and (_was_cast(parts.column.view) or is_plausible)
     return [height, parts.width] if is_map and not remainder else None

@@ -64,8 +64,10 @@ class Tally:
         ]
 
     def _own(self, array: Array) -> Array:
-        return unexpanded(np.broadcast_to(array, self.full_shape)) if all(self.full_shape) else (
-            np.broadcast_to(array, self.full_shape)
+        return (
+            unexpanded(np.broadcast_to(array, self.full_shape))
+            if all(self.full_shape)
+            else (np.broadcast_to(array, self.full_shape))
         )
 
     def spread(self, array: Array) -> Array:

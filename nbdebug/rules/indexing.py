@@ -167,7 +167,9 @@ def masked_scatter(tensor: Tensor, mask: Tensor, source: Tensor, **_: Any) -> li
         return []
     count = torch.broadcast_tensors(mask, tensor)[0].sum()
     meaning = f"`source` has {source.numel():,} elements to fill them with"
-    return [Demand("other", "count of True cells", [Bound(count, 0, source.numel())], None, meaning)]
+    return [
+        Demand("other", "count of True cells", [Bound(count, 0, source.numel())], None, meaning)
+    ]
 
 
 @rule("searchsorted")

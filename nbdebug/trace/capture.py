@@ -12,7 +12,7 @@ from nbdebug.rules.registry import Demand
 from nbdebug.trace import variables
 from nbdebug.trace.history import recent_ops, site_location, view_of, view_of_ref
 from nbdebug.trace.lineage import Lineage
-from nbdebug.trace.sites import MODULE_CALL, is_ours, is_user_file, module_path
+from nbdebug.trace.sites import MODULE_CALL, is_user_file, module_path
 from nbdebug.trace.source import locate
 from nbdebug.trace.suspects import poison_mask
 from nbdebug.trace.tensors import layout_of, to_numpy
@@ -35,10 +35,9 @@ def user_frames(frames: Sequence[FrameType]) -> list[FrameType]:
 def place_of(frames: Sequence[FrameType]) -> Place:
     users = user_frames(frames)
     inside = frames[: frames.index(users[0])] if users else frames
-    foreign = [frame for frame in inside if not is_ours(frame.f_code.co_filename)]
     # A frame of the library that the user called says more than one of torch's wrappers.
-    outside_torch = [f for f in foreign if f.f_globals.get("__name__", "").split(".")[0] != "torch"]
-    library = next(iter(outside_torch or foreign), None)
+    outside_torch = [f for f in inside if f.f_globals.get("__name__", "").split(".")[0] != "torch"]
+    library = next(iter(outside_torch or inside), None)
     modules = [frame.f_locals["self"] for frame in frames if frame.f_code is MODULE_CALL]
     locations = [locate(frame.f_code, frame.f_lasti) for frame in users[: _MAX_CALLERS + 1]]
     library_location = locate(library.f_code, library.f_lasti) if library else None
@@ -49,6 +48,16 @@ def place_of(frames: Sequence[FrameType]) -> Place:
         module=module_path(modules[0], modules[-1]) if modules else "",
         loops=variables.loop_variables(users),
     )
+
+
+def place_of_error(error: BaseException | None) -> Place:
+    """The user's line at which an exception surfaced."""
+    location, entry = None, error.__traceback__ if error else None
+    while entry is not None:
+        if is_user_file[entry.tb_frame.f_code.co_filename]:
+            location = locate(entry.tb_frame.f_code, entry.tb_lasti)
+        entry = entry.tb_next
+    return Place(location)
 
 
 def capture(
@@ -115,7 +124,9 @@ def _names(
         view = view_of(tensor, lineage)
         sources = _copied_from(view) if may_be_derived else {view.storage}
         argument = expression and expression.argument_for(lambda t: _storage(t) in sources)
-        same = (n for n, t in named.items() if _storage(t) in sources and t.numel() == tensor.numel())
+        same = (
+            n for n, t in named.items() if _storage(t) in sources and t.numel() == tensor.numel()
+        )
         return argument or next(same, "")
 
     names = [
@@ -161,6 +172,10 @@ def _sliced_at(target: Tensor, lineage: Lineage) -> Location | None:
     writer = lineage.writer(target)
     for node in reversed(list(lineage.recent)):
         is_slice = node.op.name in ("slice", "narrow") and node.inputs
-        if is_slice and node.inputs[0][0] is writer and node.shape == target.shape != node.inputs[0][1]:
+        if (
+            is_slice
+            and node.inputs[0][0] is writer
+            and node.shape == target.shape != node.inputs[0][1]
+        ):
             return site_location(node.site)
     return None

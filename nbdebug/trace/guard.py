@@ -75,7 +75,9 @@ def _checking(op: OpOverload, rule: Rule, inspect: Inspector, launch: Kernel | N
     return kernel
 
 
-def _untraced(launch: Kernel, pause: Callable[[], contextlib.AbstractContextManager[Any]]) -> Kernel:
+def _untraced(
+    launch: Kernel, pause: Callable[[], contextlib.AbstractContextManager[Any]]
+) -> Kernel:
     def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         with pause():
             return launch(keys, *args, **kwargs)

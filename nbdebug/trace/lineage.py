@@ -211,7 +211,11 @@ class Lineage:
 
     def keep(self, storage: torch.UntypedStorage | None) -> None:
         kept = self._kept
-        if storage is None or id(storage) in kept or (size := storage.nbytes()) > MAX_KEPT_BYTES // 2:
+        if (
+            storage is None
+            or id(storage) in kept
+            or (size := storage.nbytes()) > MAX_KEPT_BYTES // 2
+        ):
             return
         kept[id(storage)] = storage, size
         self._kept_bytes += size

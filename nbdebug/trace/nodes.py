@@ -83,7 +83,9 @@ def rebuild(ref: Ref) -> Tensor | None:
     return None if storage is None else over_storage(storage, layout_of_ref(ref), dtype)
 
 
-def over_storage(storage: torch.UntypedStorage, layout: Layout, dtype: torch.dtype) -> Tensor | None:
+def over_storage(
+    storage: torch.UntypedStorage, layout: Layout, dtype: torch.dtype
+) -> Tensor | None:
     # set_ would grow a storage that has been shrunk since.
     if extent(layout) * dtype.itemsize > storage.nbytes():
         return None

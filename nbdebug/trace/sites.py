@@ -82,7 +82,8 @@ def stack(thread: int) -> list[FrameType]:
     in_backward = torch._C._current_autograd_node() is not None
     if in_backward and not any(frame.f_code is _BACKWARD_CALL for frame in frames):
         frames += _outwards(sys._current_frames().get(thread))
-    return frames
+    # Holding our own frames would make a cycle that keeps the user's tensors alive.
+    return [frame for frame in frames if not is_ours(frame.f_code.co_filename)]
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:

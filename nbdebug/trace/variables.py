@@ -128,7 +128,9 @@ class FailingExpression:
             return ""
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         roots = [(argument, self._root(argument)) for argument in arguments]
-        found = [a for a, root in roots if _is_a(root, Tensor) and is_plain(root) and is_source(root)]
+        found = [
+            a for a, root in roots if _is_a(root, Tensor) and is_plain(root) and is_source(root)
+        ]
         return _text(found[0]) if len(found) == 1 else ""
 
     def is_tested_later(self) -> bool:

@@ -34,6 +34,7 @@ class Breach:
     # Equal for repeats of one problem on one line.
     key: Hashable
     device: str
+    is_traced: bool
     # Per axis: the valid low and high, then the least and greatest value found.
     extremes: list[tuple[Number, Number, Number, Number]]
     place: Callable[[], Place]
@@ -43,7 +44,9 @@ class Breach:
 class Listener(Protocol):
     """Its methods raise to stop the op."""
 
-    def on_breach(self, breach: Breach) -> None: ...
+    def on_breach(self, breach: Breach) -> bool:
+        """Whether the breach became a finding."""
+
     def on_fault(self, fault: Fault, error: BaseException) -> None: ...
     def on_bug(self, error: Exception) -> None: ...
 
@@ -76,7 +79,9 @@ class Watch:
             # The stance and the loader hooks are global, so one tracer sets them for all.
             if not self._tracers:
                 self._global_hooks.enter_context(torch.compiler.set_stance("force_eager"))
-                self._global_hooks.enter_context(watching_loaders(self._lineage, self._listener.on_bug))
+                self._global_hooks.enter_context(
+                    watching_loaders(self._lineage, self._listener.on_bug)
+                )
             self._tracers[thread] = tracer
             stack.callback(self._stop_tracing, thread, tracer)
             stack.enter_context(tracer)
@@ -115,7 +120,8 @@ class Watch:
             return
         for demand, ranges, silent in problems:
             with unobserved():
-                self._listener.on_breach(self._breach(op, demand, ranges, silent))
+                if self._listener.on_breach(self._breach(op, demand, ranges, silent)):
+                    return
 
     def _problems(self, demands: list[Demand]) -> list[tuple[Demand, list[Range], Silent | None]]:
         for demand in demands:
@@ -149,6 +155,7 @@ class Watch:
             silent=silent,
             key=(line, silent is None),
             device=capture.device_of(demand),
+            is_traced=self._lineage() is not None,
             extremes=[(b.low, b.high, *r) for b, r in zip(demand.bounds, ranges, strict=True)],
             place=lambda: capture.place_of(frames),
             evidence=lambda: capture.capture(op, demand, silent, frames, self._lineage()),
@@ -171,13 +178,14 @@ class Watch:
         fault = Fault(when, device, str(error), call.op.label, place, previous, trace)
         self._listener.on_fault(fault, error)
 
-    def final_fault(self, place: Place) -> Fault | None:
+    def final_fault(self, error: BaseException | None) -> Fault | None:
         """A failure that no op's sync has seen."""
         failure = None if self._has_faulted else self.backends.failure()
         if failure is None:
             return None
         self._has_faulted = True
         lineage, device, message = self._lineage(), str(failure[0]), str(failure[1])
+        place = capture.place_of_error(error)
         if lineage is None:
             return Fault("unknown", device, message, place=place)
         previous = site_location(lineage.recent[-1].site) if lineage.recent else None

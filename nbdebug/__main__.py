@@ -1,0 +1,5 @@
+import sys
+
+from nbdebug.cli import main
+
+sys.exit(main())

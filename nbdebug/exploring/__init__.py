@@ -1,0 +1,1 @@
+"""`nbdebug.explore`: the same pictures, with no failure and no torch op."""

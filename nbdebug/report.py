@@ -1,0 +1,98 @@
+"""The Report that users hold."""
+
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nbdebug.model import store
+from nbdebug.model.record import Finding, Link, Location, Record
+from nbdebug.view import notebook, page, text
+
+if TYPE_CHECKING:
+    from nbdebug.view.widget import Panel
+
+
+class Report:
+    """What a check found. It is plain data: it holds no tensor, and needs no torch to show."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as strict JSON, errors first. Later versions may add keys."""
+        record = self._record
+        return {
+            "format": store.FORMAT,
+            "findings": [_finding(finding) for finding in record.findings],
+            "summary": record.summary,
+            "notes": list(record.notes),
+            "rank": record.rank,
+        }
+
+    def widget(self) -> "Panel":
+        """The panel, as an ipywidgets widget. Its `selection` trait lists selected positions."""
+        from nbdebug.view.widget import panel_for
+
+        return panel_for(self._record)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write the interactive panel as one HTML file that works offline."""
+        store.write_atomically(Path(path).expanduser(), page.render(self._record).encode())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file for `nbdebug.load`. It holds source lines and samples of your data."""
+        store.save(self._record, Path(path).expanduser())
+
+    def __str__(self) -> str:
+        return text.render(self._record)
+
+    def __repr__(self) -> str:
+        headlines = "; ".join(finding.headline for finding in self._record.findings)
+        return f"<nbdebug.Report: {headlines or 'nothing found'}>"
+
+    def _ipython_display_(self) -> None:
+        notebook.show(self._record)
+
+
+def load(path: str | PathLike[str]) -> Report:
+    """Open a saved report. Raises ValueError if the file is damaged, foreign or too new."""
+    return Report(store.load(Path(path).expanduser()))
+
+
+def _location(location: Location | None) -> dict[str, Any] | None:
+    if location is None:
+        return None
+    return {"file": location.file, "line": location.line, "code": location.code}
+
+
+def _link(link: Link) -> dict[str, Any]:
+    return {**(_location(link.location) or {}), "text": link.text}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "severity": finding.severity,
+        "op": finding.op,
+        "headline": finding.headline,
+        "status": finding.status,
+        "location": _location(finding.location),
+        "library": _location(finding.library),
+        "module": finding.module,
+        "bad": finding.bad,
+        "total": finding.total,
+        "repeats": finding.repeats,
+        "axes": [
+            {key: getattr(axis, key) for key in ("name", "low", "high", "min", "max", "bad")}
+            for axis in finding.axes
+        ],
+        "view": finding.scene.kind if finding.scene else "none",
+        "causes": [{"kind": c.kind, "text": c.text, "advice": c.advice} for c in finding.causes],
+        "origin": _link(finding.origin) if finding.origin else None,
+        "history": [_link(link) for link in finding.history],
+        "bound_history": [_link(link) for link in finding.bound_history],
+        "samples": [asdict(sample) for sample in finding.samples],
+        "loops": dict(finding.loops),
+        "trace": [asdict(op) for op in finding.trace],
+        "notes": list(finding.notes),
+    }

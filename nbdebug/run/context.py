@@ -1,0 +1,93 @@
+"""`nbdebug.check`, for a block or a function."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from types import TracebackType
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from nbdebug.errors import CheckError
+from nbdebug.model.record import Finding, Record
+from nbdebug.run.support import new_session
+from nbdebug.view import notebook, text
+
+if TYPE_CHECKING:
+    from nbdebug.run.session import Session
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class check:
+    """Check the torch ops in a `with` block, or in each call of a decorated function.
+
+    A bad op is not launched: it raises CheckError. `nbdebug.last_report()` has the report.
+
+    fast: check values only, with no trace, origin or sync around other ops.
+    strict: warnings raise too.
+    """
+
+    def __init__(self, fast: bool = False, strict: bool = False) -> None:
+        if callable(fast):
+            raise TypeError("write @nbdebug.check() with the parentheses")
+        self._fast, self._strict = fast, strict
+        self._sessions: list[Session] = []
+
+    def __call__(self, function: Callable[_P, _T]) -> Callable[_P, _T]:
+        kinds = (
+            inspect.isgeneratorfunction,
+            inspect.iscoroutinefunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(is_kind(function) for is_kind in kinds):
+            raise TypeError(
+                f"{function.__name__} runs after its call returns, so the decorator would check"
+                " nothing; put `with nbdebug.check():` around the code that consumes it"
+            )
+
+        @functools.wraps(function)
+        def checked(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+            with check(self._fast, self._strict):
+                return function(*args, **kwargs)
+
+        return checked
+
+    def __enter__(self) -> None:
+        session = new_session(self._fast, self._strict, self._print_warning)
+        try:
+            session.start()
+        except CheckError as error:
+            _present(error.report._record if error.report else Record([]), error)
+            raise
+        self._sessions.append(session)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        session = self._sessions.pop()
+        report, late_error = session.finish(error)
+        if session.run.is_outermost:
+            _present(report._record, late_error or error, self._strict)
+        if late_error:
+            raise late_error
+
+    def _print_warning(self, finding: Finding) -> None:
+        if finding.severity == "warning" and not self._strict and not notebook.running_shell():
+            print(text.render(Record([finding]), sys.stderr.isatty()), file=sys.stderr)
+
+
+def _present(record: Record, error: BaseException | None, strict: bool = False) -> None:
+    """In a notebook, the panel. Elsewhere the report goes under the traceback, if there is one."""
+    if record.findings and notebook.running_shell():
+        notebook.show(record)
+        return
+    # Other warnings were printed as they were found.
+    stops = [finding for finding in record.findings if strict or finding.severity == "error"]
+    if stops and isinstance(error, CheckError):
+        error.add_note("\n" + text.render(Record(stops, notes=record.notes)))
+    elif stops:
+        print(text.render(Record(stops, notes=record.notes), sys.stderr.isatty()), file=sys.stderr)

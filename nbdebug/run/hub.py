@@ -1,0 +1,167 @@
+"""Routes what the Watch finds to the runs in progress, and decides what raises."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+
+from nbdebug.diagnose.faults import bare_finding, failure_text, fault_finding
+from nbdebug.diagnose.finding import diagnose
+from nbdebug.errors import CheckError
+from nbdebug.model.evidence import Fault, Place
+from nbdebug.model.record import Finding, Record
+from nbdebug.report import Report
+from nbdebug.run.mailbox import Mailbox
+from nbdebug.trace.watch import Breach, Watch
+
+MAX_FINDINGS = 20
+_THREAD_NOTE = "This was found on another thread or in a worker, which is checked but not traced."
+
+
+@dataclass(eq=False)
+class Run:
+    """What one checked run asked for, and what it has found so far."""
+
+    fast: bool
+    strict: bool
+    on_finding: Callable[[Finding], None]
+    thread: int = field(default_factory=threading.get_ident)
+    is_outermost: bool = True
+    findings: dict[Hashable, Finding] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    def add(self, key: Hashable, finding: Finding) -> bool:
+        """Keep one finding a line. Returns whether it is the line's first."""
+        known = self.findings.get(key)
+        if known is None and len(self.findings) >= MAX_FINDINGS:
+            self.notes[f"Only {MAX_FINDINGS} findings are kept."] = None
+            if finding.severity != "error":
+                return False
+            self.findings.popitem()
+        self.findings[key] = replace(finding, repeats=known.repeats + 1) if known else finding
+        return known is None
+
+
+class Hub:
+    """Runs nest, and may be on several threads. They share one Watch."""
+
+    def __init__(self) -> None:
+        self._runs: list[Run] = []
+        self._watch: Watch | None = None
+        self._lock = threading.RLock()
+        self._mailbox: Mailbox | None = None
+        self._is_child = False
+
+    def join(self, run: Run) -> Watch:
+        with self._lock:
+            self._watch = self._watch or Watch(self)
+            run.is_outermost = all(other.thread != run.thread for other in self._runs)
+            self._runs.append(run)
+            return self._watch
+
+    def leave(self, run: Run) -> None:
+        with self._lock:
+            try:
+                self._collect_mail()
+            finally:
+                self._runs = [other for other in self._runs if other is not run]
+                if self._watch and not self._runs:
+                    self._watch.close()
+                    self._watch = None
+
+    def _collect_mail(self) -> None:
+        if self._mailbox and not self._is_child:
+            is_last = len(self._runs) == 1
+            mailbox, self._mailbox = self._mailbox, None if is_last else self._mailbox
+            for name, finding in mailbox.collect(close=is_last):
+                for run in self._runs:
+                    is_new = name not in run.findings and run.add(name, finding)
+                    # Children announce their warnings themselves, as they find them.
+                    if is_new and finding.severity == "error":
+                        run.on_finding(finding)
+
+    def mailbox(self) -> Mailbox | None:
+        """Called before a child process starts."""
+        if self._runs and self._mailbox is None:
+            with contextlib.suppress(OSError):
+                self._mailbox = Mailbox()
+        return self._mailbox
+
+    def become_child(self, mailbox: Mailbox | None = None) -> None:
+        self._lock = threading.RLock()
+        self._mailbox = mailbox or self._mailbox
+        self._is_child = self._mailbox is not None
+        for run in self._runs:
+            run.thread = threading.get_ident()
+        if self._watch:
+            self._watch.after_fork()
+
+    def _listening(self) -> list[Run]:
+        """This thread's runs; all of them, for a thread that has none."""
+        thread = threading.get_ident()
+        return [s for s in self._runs if s.thread == thread] or self._runs
+
+    def add(self, key: Hashable, finding: Finding) -> None:
+        for run in self._listening():
+            is_news = run.add(key, finding)
+            if is_news and self._is_child and self._mailbox:
+                is_news = self._mailbox.post(finding) and finding.severity != "error"
+            if is_news and run.is_outermost:
+                run.on_finding(finding)
+
+    def on_breach(self, breach: Breach) -> bool:
+        runs = self._listening()
+        if not runs:
+            return False
+        raises = not breach.silent or any(run.strict for run in runs)
+        finding = None if raises else runs[-1].findings.get(breach.key)
+        finding = replace(finding, repeats=1) if finding else self._examine(breach)
+        if finding is None:
+            return False
+        if not breach.is_traced and not all(run.fast for run in runs):
+            finding = replace(finding, notes=list(dict.fromkeys([*finding.notes, _THREAD_NOTE])))
+        if raises and breach.silent:
+            finding = replace(finding, status="The op did not run, because the check is strict.")
+        # Recorded first, since the code may swallow or rewrap the exception.
+        self.add(breach.key, finding)
+        if raises:
+            raise _error_for(finding)
+        return True
+
+    def _examine(self, breach: Breach) -> Finding | None:
+        try:
+            return diagnose(breach.evidence())
+        except Exception as error:
+            if breach.silent:
+                self.on_bug(error)
+                return None
+            try:
+                place = breach.place()
+            except Exception:
+                place = Place()
+            return bare_finding(breach.op, breach.device, breach.extremes, place, error)
+
+    def on_fault(self, fault: Fault, error: BaseException) -> None:
+        finding = fault_finding(fault)
+        self.add("fault", finding)
+        raise _error_for(finding) from error
+
+    def on_bug(self, error: Exception) -> None:
+        for run in self._listening():
+            if len(run.notes) < 3:
+                run.notes[f"nbdebug could not examine an op ({failure_text(error)})."] = None
+
+
+def _error_for(finding: Finding) -> CheckError:
+    return CheckError(finding.headline, Report(Record([finding], rank=rank())))
+
+
+def rank() -> int | None:
+    rank = os.environ.get("RANK", "")
+    return int(rank) if rank.isdecimal() else None
+
+
+hub = Hub()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=hub.mailbox, after_in_child=hub.become_child)

@@ -1,0 +1,1 @@
+"""Drawing a Record. Views interpret nothing, and import no torch."""

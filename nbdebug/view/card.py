@@ -1,0 +1,153 @@
+"""The report as HTML with no script. It uses only what survives an untrusted notebook:
+inline styles, <details>, and pictures as data URIs."""
+
+import base64
+import re
+from collections.abc import Sequence
+from html import escape
+
+from nbdebug.model.record import Finding, Link, Location, Record
+from nbdebug.view import drawings, outline
+from nbdebug.view.colours import SEVERITY
+
+_FONT = "font-family:system-ui,sans-serif;font-size:13px;line-height:1.45;overflow-wrap:anywhere"
+_MONO = "font-family:ui-monospace,Menlo,Consolas,monospace;font-size:12px"
+_SHADE = "background-color:rgba(128,128,128,0.14)"
+_QUIET = "opacity:0.7"
+_STATIC_EXAMPLES = 8
+
+
+def _div(style: str, *content: str) -> str:
+    return f'<div style="{style}">{"".join(content)}</div>'
+
+
+def prose(text: str) -> str:
+    """Escaped text, with `names` set as code."""
+    code = rf'<span style="{_MONO};{_SHADE};padding:0 3px">\1</span>'
+    return re.sub("`([^`]+)`", code, escape(text))
+
+
+def _source(location: Location, colour: str) -> str:
+    code, start, end = location.code, location.start, location.end
+    marked = (
+        f'<span style="color:{colour};text-decoration:underline">{escape(code[start:end])}</span>'
+    )
+    return _div(
+        f"{_MONO};{_SHADE};padding:4px 8px;margin:4px 0;white-space:pre-wrap",
+        f'<span style="{_QUIET}">{escape(outline.place(location))}</span>',
+        "\n" if "\n" in code or len(code) > 60 else "  ",
+        escape(code[:start]) + marked + escape(code[end:]),
+    )
+
+
+def _rows(rows: Sequence[tuple[str, str]], weight: str) -> str:
+    return "".join(
+        _div(
+            "padding-left:56px",
+            f'<span style="display:inline-block;width:56px;margin-left:-56px;{weight}">{label}</span>',
+            prose(text),
+        )
+        for label, text in rows
+    )
+
+
+def head(finding: Finding, prefix: str = "") -> str:
+    colour = SEVERITY[finding.severity]
+    warning = "Warning: " if finding.severity == "warning" else ""
+    return _div(
+        f"{_FONT};border-left:4px solid {colour};padding:2px 0 2px 12px;margin:4px 0",
+        _div("font-size:15px;font-weight:bold", prose(prefix + warning + outline.title(finding))),
+        _source(finding.location, colour) if finding.location else "",
+        _rows(outline.facts(finding), _QUIET),
+        _rows(outline.explanation(finding), "font-weight:bold"),
+        _rows([("note", note) for note in finding.notes], _QUIET),
+        _div(f"{_QUIET};margin-top:2px", escape(finding.status)),
+    )
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    cell = '<td style="text-align:left;padding:1px 14px 1px 0;vertical-align:top">'
+    body = "".join(
+        f'<tr style="background-color:transparent">{"".join(cell + escape(text) + "</td>" for text in row)}</tr>'
+        for row in rows
+    )
+    return f'<table style="{_MONO};color:inherit;margin:2px 0;table-layout:auto">{body}</table>'
+
+
+def _chain(links: list[Link]) -> str:
+    return _table(
+        [
+            (outline.place(link.location), outline.one_line(link.location.code), link.text)
+            for link in links
+        ]
+    )
+
+
+def _examples(finding: Finding, count: int) -> str:
+    rows = [[position, *values] for position, values in outline.examples(finding, count)]
+    return (
+        _table([["position", *finding.examples.values], *rows]) if rows and finding.examples else ""
+    )
+
+
+def details(finding: Finding) -> str:
+    others = [
+        row for cause in finding.causes[1:] for row in (("or", cause.text), ("try", cause.advice))
+    ]
+    stack = [*filter(None, (finding.library, finding.location)), *finding.callers]
+    trace = [(op.op, op.tensors, op.place, op.module) for op in finding.trace]
+    sections = {
+        "Other possible causes": _rows(others, _QUIET),
+        "Where the values came from": finding.history and _chain(finding.history),
+        "Where the bound came from": finding.bound_history and _chain(finding.bound_history),
+        "Bad values and their positions": finding.scene and _examples(finding, 20),
+        f"Calls leading to {finding.op or 'the failure'}": len(stack) > 1
+        and "".join(_source(location, "inherit") for location in stack),
+        f"The last {len(trace)} ops": trace and _table(trace),
+    }
+    return _div(
+        f"{_FONT};margin:2px 0 6px",
+        *(
+            f'<details><summary style="cursor:pointer">{escape(title)}</summary>'
+            f"{_div('margin-left:16px;overflow-x:auto', body)}</details>"
+            for title, body in sections.items()
+            if isinstance(body, str) and body
+        ),
+    )
+
+
+def _picture(svg: str, description: str) -> str:
+    uri = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return (
+        f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%;vertical-align:top">'
+    )
+
+
+def _pictures(finding: Finding) -> str:
+    axis = outline.worst_axis(finding) if finding.axes else None
+    parts = (
+        [_picture(drawings.histogram(axis), f"Histogram of {axis.name}")]
+        if axis and axis.bars
+        else []
+    )
+    if finding.scene is None:
+        beside = "display:inline-block;vertical-align:top;margin:16px"
+        return _div(_FONT, *parts, _div(beside, _examples(finding, _STATIC_EXAMPLES)))
+    caption = f"{finding.scene.caption} {finding.scene.sheets[0].note}"
+    parts.append(_picture(drawings.scene(finding.scene), caption))
+    return _div(_FONT, *parts, _div(f"{_QUIET};font-size:12px", prose(caption)))
+
+
+def footer(record: Record) -> str:
+    lines = [*record.notes, f"{record.summary}." if record.summary else ""]
+    return _div(f"{_FONT};{_QUIET};font-size:12px", prose(" ".join(lines)))
+
+
+def render(record: Record, element_id: str = "") -> str:
+    if not record.findings:
+        return _div(f"{_FONT};{_QUIET};font-size:12px", escape(outline.clean_line(record)))
+    prefix, (first, *rest) = outline.rank_prefix(record), record.findings
+    body = head(first, prefix) + _pictures(first) + details(first)
+    body += "".join(head(finding, prefix) for finding in rest) + footer(record)
+    # The other two classes keep MathJax away from dollar signs in the user's text.
+    return f'<div class="nbdebug-card {element_id} tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,0 +1,195 @@
+"""Small SVG pictures for the static card, which must work with no script."""
+
+import base64
+import io
+import math
+from collections.abc import Callable, Sequence
+from html import escape
+
+from PIL import Image, ImageColor
+
+from nbdebug.model.record import Axis, Scene, Sheet
+from nbdebug.view.colours import BAD, GREY, STATE, VALID, legend_colours
+
+WIDTH, HEIGHT = 420, 250
+_MAX_MARKS = 400
+_MAX_CLOUD_MARKS = 1500
+Project = Callable[[Sequence[float]], tuple[float, float]]
+
+
+def _svg(parts: list[str]) -> str:
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}"'
+        f' height="{HEIGHT}" font-family="sans-serif" font-size="11" fill="{GREY}">'
+    )
+    return head + "".join(parts) + "</svg>"
+
+
+def _text(x: float, y: float, text: str, anchor: str = "middle", more: str = "") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(text)}</text>'
+
+
+def _rect(x: float, y: float, width: float, height: float, more: str) -> str:
+    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" {more}/>'
+
+
+def histogram(axis: Axis) -> str:
+    left, top, bottom, bars = 46, 22, HEIGHT - 52, axis.bars
+    counts = [bar.count for bar in bars if bar.count] or [1]
+    most, is_log = max(counts), max(counts) > 40 * min(counts)
+    width = (WIDTH - left - 14) / max(len(bars), 1)
+
+    def height(count: int) -> float:
+        share = math.log(2 * count) / math.log(2 * most) if is_log and count else count / most
+        return share * (bottom - top - 6)
+
+    parts = []
+    valid = [i for i, bar in enumerate(bars) if bar.state == "valid"]
+    if valid:
+        band = left + valid[0] * width, top, len(valid) * width, bottom - top
+        parts.append(_rect(*band, f'fill="{VALID}" opacity="0.12"'))
+    parts.append(
+        _text(left, 14, f"valid {axis.valid.partition(':')[0]}", "start", f'fill="{VALID}"')
+    )
+    if axis.bad:
+        parts.append(_text(WIDTH - 14, 14, f"{axis.bad:,} invalid", "end", f'fill="{BAD}"'))
+    ticks = [(i, bar.tick) for i, bar in enumerate(bars) if bar.tick]
+    is_crowded = any(
+        (j - i) * width < 3.4 * (len(a) + len(b)) + 4
+        for (i, a), (j, b) in zip(ticks, ticks[1:], strict=False)
+    )
+    for index, bar in enumerate(bars):
+        x, tall = left + index * width, height(bar.count)
+        parts.append(
+            _rect(x + 0.06 * width, bottom - tall, 0.88 * width, tall, f'fill="{STATE[bar.state]}"')
+        )
+    for index, tick in ticks:
+        x, y = left + (index + 0.5) * width, bottom + 13
+        turn = f'transform="rotate(-45 {x:.1f} {y - 3})"'
+        parts.append(_text(x, y, tick, "end", turn) if is_crowded else _text(x, y, tick))
+    parts.append(_text(left - 4, top + 10, f"{most:,}" if most < 1e5 else f"{most:.1e}", "end"))
+    parts.append(_text(left - 4, bottom - height(1) * is_log, "1" if is_log else "0", "end"))
+    parts.append(_text(WIDTH / 2, HEIGHT - 3, axis.name + " (log counts)" * is_log))
+    return _svg(parts)
+
+
+def scene(scene: Scene) -> str:
+    sheet = scene.sheets[0]
+    project = _flat_view(scene) if len(scene.window) == 2 else _oblique_view(scene)
+    parts = []
+    if sheet.backdrop:
+        parts.append(_image(_shrunk(sheet.backdrop), scene.frame, project, 1))
+    if sheet.cells:
+        opacity = 0.65 if sheet.backdrop else 1
+        parts.append(_image(_coloured(scene, sheet), scene.raster, project, opacity))
+    cloud = list(zip(*sheet.cloud, strict=True))[:_MAX_CLOUD_MARKS]
+    parts.append(_dots([project(point) for point in cloud], GREY, 1.6))
+    parts.append(_frame(scene, project))
+    marks = zip(zip(*sheet.coordinates, strict=True), sheet.points.bad, strict=True)
+    placed = [(project(p), is_bad) for p, is_bad in marks if None not in p]  # type: ignore[arg-type]
+    good, bad = (_thinned([p for p, is_bad in placed if is_bad == want]) for want in (False, True))
+    if not sheet.cells:
+        parts += [_dots(good, "white", 4.6) * bool(sheet.backdrop), _dots(good, VALID, 3.4)]
+        crosses = "".join(f"M{x - 2.5:.0f} {y - 2.5:.0f}l5 5m0 -5l-5 5" for x, y in bad)
+        parts.append(f'<path d="{crosses}" stroke="{BAD}" stroke-width="1.5"/>')
+    elif sheet.bad <= 20:
+        ring = f'r="8" fill="none" stroke="{BAD}" stroke-width="2"'
+        parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" {ring}/>' for x, y in bad]
+    if len(scene.window) == 2:
+        (x0, x1), (y0, y1) = scene.frame
+        x, y = project((x0, y0))
+        parts.append(
+            _text(x, max(y - 5, 10), f"{x1 - x0:g} x {y1 - y0:g}", "start", f'fill="{VALID}"')
+        )
+    label = f"{sheet.label}: " if sheet.label else ""
+    parts.append(_text(WIDTH / 2, HEIGHT - 3, f"{label}{sheet.bad:,} of {sheet.total:,} invalid"))
+    return _svg(parts)
+
+
+def _thinned(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    return points[:: math.ceil(len(points) / _MAX_MARKS) or 1]
+
+
+def _dots(points: list[tuple[float, float]], colour: str, size: float) -> str:
+    path = "".join(f"M{x:.0f} {y:.0f}h0" for x, y in points)
+    return f'<path d="{path}" stroke="{colour}" stroke-width="{size}" stroke-linecap="round"/>'
+
+
+def _fitted(plane: Project, window: list[list[float]]) -> Project:
+    xs, ys = zip(*map(plane, _corners(window)), strict=True)
+    scale = min((WIDTH - 20) / (max(xs) - min(xs) or 1), (HEIGHT - 36) / (max(ys) - min(ys) or 1))
+    middle = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
+
+    def project(point: Sequence[float]) -> tuple[float, float]:
+        x, y = plane(point)
+        return WIDTH / 2 + (x - middle[0]) * scale, HEIGHT / 2 + (y - middle[1]) * scale
+
+    return project
+
+
+def _flat_view(scene: Scene) -> Project:
+    return _fitted(lambda p: (p[0], p[1]), scene.window)
+
+
+def _oblique_view(scene: Scene) -> Project:
+    return _fitted(
+        lambda p: (0.87 * p[0] + 0.5 * p[1], 0.22 * p[0] - 0.38 * p[1] - 0.9 * p[2]), scene.window
+    )
+
+
+def _corners(box: list[list[float]]) -> list[list[float]]:
+    return [[ends[n >> axis & 1] for axis, ends in enumerate(box)] for n in range(1 << len(box))]
+
+
+def _frame(scene: Scene, project: Project) -> str:
+    corners = [project(corner) for corner in _corners(scene.frame)] if scene.frame else []
+    edges = "".join(
+        "M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*corners[a], *corners[b])
+        for a in range(len(corners))
+        for b in range(a)
+        if (a ^ b).bit_count() == 1
+    )
+    return f'<path d="{edges}" stroke="{VALID}" stroke-width="1.5"/>'
+
+
+def _open(picture: str) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(picture)), formats=("PNG", "JPEG"))
+
+
+def _uri(picture: Image.Image, kind: str) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _shrunk(backdrop: str) -> str:
+    picture = _open(backdrop)
+    kind = str(picture.format).lower()
+    picture.thumbnail((320, 240))
+    return _uri(picture, kind)
+
+
+def _coloured(scene: Scene, sheet: Sheet) -> str:
+    picture = _open(sheet.cells)
+    lit = picture.point(
+        [255 * (bar.state == "bad") for bar in scene.legend] + [0] * (256 - len(scene.legend))
+    )
+    factor = math.ceil(math.sqrt(picture.width * picture.height) / 256)
+    # Averaging in floats keeps a trace of a lone bad pixel.
+    lit = lit.convert("F").reduce(factor).point(lambda value: value * 1e4).convert("L")
+    picture = picture.resize(lit.size, Image.Resampling.NEAREST)
+    states = [bar.state for bar in scene.legend]
+    if "bad" in states:
+        picture.paste(states.index("bad"), mask=lit)
+    picture.putpalette(
+        [c for colour in legend_colours(scene.legend) for c in ImageColor.getrgb(colour)]
+    )
+    return _uri(picture, "png")
+
+
+def _image(uri: str, box: list[list[float]], project: Project, opacity: float) -> str:
+    (x0, y0), *_, (x1, y1) = map(project, _corners(box))
+    return (
+        f'<image href="{uri}" x="{x0:.1f}" y="{y0:.1f}" width="{x1 - x0:.1f}" height="{y1 - y0:.1f}"'
+        f' opacity="{opacity}" preserveAspectRatio="none" style="image-rendering:pixelated"/>'
+    )

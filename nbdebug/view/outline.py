@@ -1,0 +1,71 @@
+"""What every view of a finding shows, and in what order."""
+
+from nbdebug.model.record import Axis, Finding, Location, Record
+
+
+def place(location: Location) -> str:
+    function = f", in {location.function}" if location.function else ""
+    return f"{location.file}, line {location.line}{function}"
+
+
+def title(finding: Finding) -> str:
+    return finding.headline + (f" ({finding.repeats:,} times)" if finding.repeats > 1 else "")
+
+
+def worst_axis(finding: Finding) -> Axis:
+    return max(finding.axes, key=lambda axis: axis.bad)
+
+
+def facts(finding: Finding) -> list[tuple[str, str]]:
+    """Labelled lines: what was measured."""
+    rows = []
+    for axis in [axis for axis in finding.axes if axis.bad] or finding.axes:
+        name = f"`{axis.name}`: " if len(finding.axes) > 1 else ""
+        rows += [("valid", axis.valid), ("found", name + axis.found)]
+    if finding.library or finding.module:
+        library = f"{place(finding.library)}" if finding.library else ""
+        rows.append(("inside", ", at ".join(filter(None, (finding.module, library)))))
+    if finding.loops:
+        rows.append(("when", ", ".join(f"`{name}` = {v}" for name, v in finding.loops.items())))
+    if finding.samples_text:
+        rows.append(("sample", finding.samples_text))
+    return rows
+
+
+def explanation(finding: Finding) -> list[tuple[str, str]]:
+    """Labelled lines: where it came from, why, and what to do."""
+    rows = []
+    if finding.origin:
+        where = finding.origin.location
+        is_here = finding.location and finding.location.file == where.file
+        label = f"line {where.line}" if is_here else f"{where.file}, line {where.line}"
+        code = one_line(where.code)
+        rows.append(("origin", f"{label}: `{code}` ({finding.origin.text})".replace(" `` ", " ")))
+    for cause in finding.causes[:1]:
+        rows += [
+            ("cause" if cause.kind == "unknown" else "likely", cause.text),
+            ("try", cause.advice),
+        ]
+    return rows
+
+
+def one_line(code: str) -> str:
+    text = " ".join(code.replace("`", "'").split())
+    return text if len(text) <= 100 else text[:97] + "..."
+
+
+def examples(finding: Finding, count: int) -> list[tuple[str, list[str]]]:
+    """Bad points: each one's position, and its value on every axis."""
+    points = finding.examples
+    if points is None:
+        return []
+    rows = zip(points.positions, zip(*points.values.values(), strict=True), strict=True)
+    return [(str(position), list(values)) for position, values in rows][:count]
+
+
+def clean_line(record: Record) -> str:
+    return f"nbdebug: nothing found ({record.summary})."
+
+
+def rank_prefix(record: Record) -> str:
+    return "" if record.rank is None else f"rank {record.rank}: "

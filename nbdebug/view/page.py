@@ -1,0 +1,34 @@
+"""The panel as one offline HTML page."""
+
+import base64
+from html import escape
+
+from nbdebug.model.record import Record
+from nbdebug.view import assets, card
+
+
+def render(record: Record) -> str:
+    title = record.findings[0].headline.replace("`", "") if record.findings else "nothing found"
+    data = assets.payload(record).replace("<", "\\u003c")
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>nbdebug: {escape(title)}</title>
+<style>body {{ max-width: 1100px; margin: 12px auto; padding: 0 12px; background: Canvas; }}
+{assets.web_file("panel.css")}</style></head>
+<body><div id="card">{card.render(record)}</div><div id="panel"></div>
+<script type="application/json" id="report">{data}</script>
+<script type="text/plain" id="plotly">{base64.b64encode(assets.plotly_js()).decode()}</script>
+<script type="module">{assets.script("page.js")}</script>
+</body></html>
+"""
+
+
+def framed(record: Record) -> str:
+    """The page inside a cell's output, for front ends that cannot load the widget."""
+    return (
+        f'<iframe sandbox="allow-scripts" title="nbdebug report" srcdoc="{escape(render(record))}"'
+        ' style="width:100%;height:760px;border:0"></iframe>'
+    )

@@ -1,0 +1,115 @@
+"""The report as 80 columns of text."""
+
+import math
+import re
+import textwrap
+
+from nbdebug.model.record import Axis, Bar, Finding, Location, Record
+from nbdebug.view import outline
+
+WIDTH = 80
+_MAX_BARS = 12
+_BAR_WIDTH = 20
+_COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m", "info": "\x1b[1m"}
+
+
+def render(record: Record, colour: bool = False) -> str:
+    if not record.findings:
+        return _wrap(outline.clean_line(record), "")
+    parts = [_finding(finding, outline.rank_prefix(record), colour) for finding in record.findings]
+    return "\n\n".join([*parts, *(_wrap(note, "note: ") for note in record.notes)])
+
+
+def printable(text: str) -> str:
+    """File names and source lines must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def _wrap(text: str, lead: str) -> str:
+    indent = " " * min(len(lead), 10)
+    return textwrap.fill(
+        printable(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+
+
+def _rows(rows: list[tuple[str, str]]) -> list[str]:
+    return [_wrap(text, f"  {label:<8}") for label, text in rows]
+
+
+def _finding(finding: Finding, prefix: str, colour: bool) -> str:
+    kind = f"[{finding.causes[0].kind}]" if finding.causes else ""
+    head = _wrap(f"{prefix}{finding.severity}{kind}: {outline.title(finding)}", "")
+    top = [f"{_COLOURS[finding.severity]}{head}\x1b[0m" if colour else head]
+    if finding.location:
+        top += [_wrap(outline.place(finding.location), "  "), *code_lines(finding.location)]
+    top += [_wrap(f"called from {outline.place(caller)}", "  ") for caller in finding.callers[:3]]
+    first = [
+        f"{', '.join(values)} at {position}" for position, values in outline.examples(finding, 3)
+    ]
+    top += _rows(outline.facts(finding) + [("such as", "; ".join(first))] * bool(first))
+    why = outline.explanation(finding) + [("or", cause.text) for cause in finding.causes[1:]]
+    trace = (
+        [] if finding.axes else [("op", f"{op.op} {op.tensors} {op.place}") for op in finding.trace]
+    )
+    blocks = [
+        top,
+        _histogram(outline.worst_axis(finding)) if finding.axes else [],
+        _rows(trace[-4:]),
+        _rows(why + [("note", note) for note in finding.notes]),
+        [_wrap(finding.status, "")] if finding.status else [],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def code_lines(location: Location) -> list[str]:
+    """The source with the expression underlined. A long line is cut around the expression."""
+    lines, consumed, room = [], 0, WIDTH - 4
+    for line in printable(location.code).replace("\t", " ").splitlines():
+        start, end = max(location.start - consumed, 0), min(location.end - consumed, len(line))
+        consumed += len(line) + 1
+        start = max(start, len(line) - len(line.lstrip()))
+        if len(line) > room and (cut := min(start - 8, len(line) - room + 4)) > 0:
+            line, start, end = "... " + line[cut:], start - cut + 4, end - cut + 4
+        if len(line) > room:
+            line, end = line[: room - 4] + " ...", min(end, room)
+        lines.append("    " + line)
+        if end > start:
+            lines.append("    " + " " * start + "^" * (end - start))
+    return lines
+
+
+def _merged(bars: list[Bar]) -> list[Bar]:
+    """Runs of valid or bad bars, merged until all fit a few lines."""
+    runs: list[list[Bar]] = []
+    for bar in bars:
+        if runs and runs[-1][0].state == bar.state:
+            runs[-1].append(bar)
+        else:
+            runs.append([bar])
+    runs = [run for run in runs if run[0].state != "gap"]
+    merged = []
+    for run in runs:
+        size = math.ceil(len(run) / max(_MAX_BARS // len(runs), 2))
+        for group in (run[i : i + size] for i in range(0, len(run), size)):
+            low, high = group[0].label.split(" to ")[0], group[-1].label.split(" to ")[-1]
+            label = low if low == high else f"{low} to {high}"
+            merged.append(Bar(label, sum(bar.count for bar in group), group[0].state))
+    return merged
+
+
+def _histogram(axis: Axis) -> list[str]:
+    bars = _merged(axis.bars)
+    most = max((bar.count for bar in bars), default=0)
+    if not most:
+        return []
+    width = min(max(len(bar.label) for bar in bars), 30)
+    marks = {"valid": "#", "bad": "X", "ignored": "."}
+    return [
+        f"  {bar.label:>{width}.30}  {marks[bar.state] * math.ceil(_BAR_WIDTH * bar.count / most):<20}"
+        f" {bar.count:>{len(f'{most:,}')},}{'  invalid' if bar.state == 'bad' and bar.count else ''}"
+        for bar in bars
+    ]

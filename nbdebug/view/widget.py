@@ -1,0 +1,61 @@
+"""The panel as an ipywidgets widget."""
+
+import gzip
+import uuid
+from typing import Any
+
+import anywidget
+import traitlets
+
+from nbdebug.model.record import Record
+from nbdebug.view import assets, card
+
+# An open widget is never freed, so older ones fall back to their static cards.
+MAX_OPEN = 40
+_open: list["Panel"] = []
+
+
+class Panel(anywidget.AnyWidget):
+    """`selection` lists the selected points, as positions in the checked tensor."""
+
+    _esm = assets.script("widget.js")
+    _css = assets.web_file("panel.css")
+    selection: "traitlets.List[list[int]]" = traitlets.List().tag(sync=True)
+    # The class of the static card that this panel hides once it has painted.
+    _card = traitlets.Unicode().tag(sync=True)
+    # Shown until the kernel is free to send the rest.
+    _waiting = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, record: Record) -> None:
+        waiting = card.head(record.findings[0]) if record.findings else card.render(record)
+        super().__init__(_card=f"nbdebug-{uuid.uuid4().hex}", _waiting=waiting)
+        self._record = record
+        self.on_msg(Panel._answer)
+
+    def _answer(self, request: Any, buffers: Any) -> None:
+        """Data goes by message and not as state, so that it is not saved with the notebook."""
+        if request == "plotly":
+            self.send("plotly", [assets.plotly_js()])
+        elif request == "report":
+            self.send("report", [gzip.compress(assets.payload(self._record).encode(), 1)])
+
+    def close(self) -> None:
+        if self in _open:
+            _open.remove(self)
+        self.layout.close()
+        super().close()
+
+
+def panel_for(record: Record) -> Panel:
+    """The record's open panel, so that Python reads the selection made on the page."""
+    panel = next((panel for panel in _open if panel._record is record), None)
+    if panel is None:
+        _open.append(panel := Panel(record))
+        if len(_open) > MAX_OPEN:
+            _open[0].close()
+    return panel
+
+
+def close_panel_of(record: Record) -> None:
+    for panel in [panel for panel in _open if panel._record is record]:
+        panel.close()
