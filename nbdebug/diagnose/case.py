@@ -8,7 +8,7 @@ import numpy as np
 
 from nbdebug.diagnose.counts import Counts
 from nbdebug.diagnose.origin import Descent, descend
-from nbdebug.diagnose.space import Space
+from nbdebug.diagnose.spaces.space import Space
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Array, Birth, Column, Evidence, View
 from nbdebug.model.text import quoted

@@ -25,7 +25,7 @@ CAUSES: list[Callable[[Case], Guess | None]] = [
 ]
 _MAX_CAUSES = 3
 # A runner-up this much weaker than the best only distracts.
-_MAX_GAP = 25
+_MAX_GAP = 18
 
 
 def rank(case: Case) -> list[Guess]:
@@ -38,6 +38,6 @@ def rank(case: Case) -> list[Guess]:
         "unknown",
         0,
         "no clear cause: the values fit no pattern that nbdebug knows",
-        f"start from the bad values and their positions, and check the code that makes {case.values}",
+        f"start from the bad values' positions, and check the code that makes {case.values}",
     )
     return list(best_of_kind.values())[:_MAX_CAUSES] or [unknown]

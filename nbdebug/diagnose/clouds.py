@@ -16,7 +16,7 @@ from nbdebug.diagnose.scenes import (
     worst_groups,
     worst_note,
 )
-from nbdebug.diagnose.space import leading_numbers
+from nbdebug.diagnose.spaces.space import leading_numbers
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Array, Evidence, Layout, View
 from nbdebug.model.record import Scene, Sheet
@@ -141,7 +141,7 @@ def cloud_scene(tally: Tally, lookup: Lookup) -> Scene:
     marks = f"Marks: the {lookup.places_name or 'rows that were found'}"
     caption = sentences(
         f"Cloud: {lookup.name}.",
-        f"{marks}; a cross lacks its match." if lookup.places_name else f"{marks}.",
+        f"{marks}; an orange one lacks its match." if lookup.places_name else f"{marks}.",
         worst_note(len(groups), existing),
     )
     return Scene("cloud", caption, ["x", "y", "z"], [], window, sheets)

@@ -36,7 +36,7 @@ def swapped_axes(case: Case) -> Guess | None:
     )
     for order in orders[1:]:
         pairs = [(axes[source], axes[i]) for i, source in enumerate(order) if source != i]
-        if all(0 <= values.min and values.max <= axis.high for values, axis in pairs) and not any(
+        if all(values.min >= 0 and values.max <= axis.high for values, axis in pairs) and not any(
             axes[i].bad for i, source in enumerate(order) if source == i
         ):
             names = " and ".join(_name(axis) for _, axis in pairs)
@@ -66,7 +66,7 @@ def scale_mismatch(case: Case) -> Guess | None:
         return None
     ratios = [(axis.max + 1) / axis.size for axis in axes]
     is_one_sided = all(axis.min >= -0.05 * axis.max for axis in axes)
-    is_even = len(axes) > 1 and 1.15 < min(ratios) and max(ratios) < 1.15 * min(ratios)
+    is_even = len(axes) > 1 and min(ratios) > 1.15 and max(ratios) < 1.15 * min(ratios)
     if not is_one_sided or max(ratios) < 1.15 or case.share < (0.2 if is_even else 0.3):
         return None
     factor = next((f for f in _COMMON_FACTORS if 0.75 * f <= max(ratios) <= f), None)
@@ -95,7 +95,7 @@ def _flat_scale(case: Case) -> Guess | None:
         67,
         f"the cell numbers reach {worst.max:,}, {(worst.max + 1) / worst.size:.1f} times the"
         f" {worst.size:,} cells, as if made at a higher resolution",
-        f"scale the coordinates to the {by(space.sizes)} map before turning them into {case.values}",
+        f"scale the coordinates to the {by(space.sizes)} map before making {case.values}",
     )
 
 
@@ -110,7 +110,7 @@ def grid_in_pixels(case: Case) -> Guess | None:
         "scale_mismatch",
         90,
         f"the grid runs over {ranges}, like pixels; grid_sample wants -1 to 1",
-        "normalise it: 2 * x / (width - 1) - 1 with align_corners=True, else (2 * x + 1) / width - 1",
+        "normalise it: `2 * x / (W - 1) - 1` with align_corners=True, else `(2 * x + 1) / W - 1`",
         Move("normalise", list(range(len(sizes))), scale, [-1] * len(sizes)) if fits else None,
     )
 
@@ -151,7 +151,7 @@ def offset(case: Case) -> Guess | None:
 def unclipped(case: Case) -> Guess | None:
     worst = case.worst
     if case.evidence.role == "probability" and len(worst.finite_bad) == len(worst.bad_values) > 0:
-        is_rounding = -0.01 <= worst.min and worst.max <= 1.01
+        is_rounding = worst.min >= -0.01 and worst.max <= 1.01
         text = f"the values overshoot only slightly, running from {span(worst.min, worst.max)}"
         return (
             Guess("unclipped", 80, text, f"clamp {case.values} to 0 to 1") if is_rounding else None

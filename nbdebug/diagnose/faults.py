@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nbdebug.diagnose import wording
 from nbdebug.model.evidence import Fault, Place
 from nbdebug.model.record import Axis, Cause, Finding, Number
-from nbdebug.model.text import span
+from nbdebug.model.text import finite_or_none, span
 
 _RESTART = (
     "Restart needed: the device and its tensors are unusable until the kernel or process restarts."
@@ -59,14 +59,13 @@ def bare_finding(
     error: Exception,
 ) -> Finding:
     """The op, the line and the bound, from what the check itself had measured."""
-
-    def finite(value: Number) -> Number | None:
-        return value if math.isfinite(value) else None
-
     axes = [
         Axis(
             f"axis {number}",
-            *map(finite, (low, high, least, greatest)),  # type: ignore[arg-type]
+            low=finite_or_none(low),
+            high=finite_or_none(high),
+            min=finite_or_none(least),
+            max=finite_or_none(greatest),
             bad=0,
             valid=wording.valid_range(low, high),
             found="NaN" if math.isnan(least) else span(least, greatest),

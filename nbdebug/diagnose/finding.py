@@ -11,10 +11,10 @@ from nbdebug.diagnose.case import Case, Guess
 from nbdebug.diagnose.faults import failure_text
 from nbdebug.diagnose.samples import find_samples
 from nbdebug.diagnose.scenes import point_scene
-from nbdebug.diagnose.space import find_space
+from nbdebug.diagnose.spaces import find_space
 from nbdebug.diagnose.tally import Tally
-from nbdebug.model.evidence import Column, Evidence
-from nbdebug.model.record import Cause, Finding, Link, Preview, Scene
+from nbdebug.model.evidence import Array, Column, Evidence
+from nbdebug.model.record import Cause, Finding, Link, Preview, Scene, Severity
 from nbdebug.model.text import quoted, tensor_type
 
 EXAMPLES = 100
@@ -27,17 +27,17 @@ def diagnose(evidence: Evidence) -> Finding | None:
     """None if, on a closer look, nothing is wrong."""
     notes: list[str] = []
 
-    def attempt(part: str, work: Callable[[], _T], otherwise: _T) -> _T:
+    def attempt(part: str, work: Callable[[], _T]) -> _T | None:
         """A bug in one part of the diagnosis must not cost the user the rest."""
         try:
             return work()
         except Exception as error:
             notes.append(f"nbdebug failed to work out the {part} ({failure_text(error)}).")
-            return otherwise
+            return None
 
     if evidence.role == "mask":
         evidence = _as_coordinates(evidence)
-    space = attempt("view", lambda: find_space(evidence), None)
+    space = attempt("view", lambda: find_space(evidence))
     if evidence.silent:
         confirmed = silent.confirm(evidence, space)
     else:
@@ -48,15 +48,15 @@ def diagnose(evidence: Evidence) -> Finding | None:
         return None
     case = confirmed if _is_about_space(confirmed) else replace(confirmed, space=None)
     tally = case.tally
-    scene = attempt("view", lambda: _scene(case), None)
-    guesses = attempt("cause", lambda: causes.rank(case), [])
-    source, history, bound_history = attempt(
-        "origin", lambda: _history(case, guesses), (None, [], [])
-    )
-    samples, samples_text = attempt("sample", lambda: find_samples(case), ([], ""))
-    severity = "warning" if evidence.silent else "error"
+    scene = attempt("view", lambda: _scene(case))
+    guesses = attempt("cause", lambda: causes.rank(case)) or []
+    traced = attempt("origin", lambda: _history(case, guesses))
+    source, history, bound_history = traced or (None, [], [])
+    samples, samples_text = attempt("sample", lambda: find_samples(case)) or ([], "")
+    preview = attempt("preview", lambda: _preview(case, guesses[0])) if guesses else None
+    severity: Severity = "warning" if evidence.silent else "error"
     return Finding(
-        severity=severity,  # type: ignore[arg-type]
+        severity=severity,
         op=f"aten.{evidence.op}",
         headline=wording.headline(case, scene is not None),
         status=wording.status(severity, evidence.device),
@@ -67,8 +67,8 @@ def diagnose(evidence: Evidence) -> Finding | None:
         examples=tally.points(tally.choose(EXAMPLES, with_valid=False)),
         scene=scene,
         causes=[
-            Cause(g.kind, g.text, g.advice, attempt("preview", lambda g=g: _preview(case, g), None))  # type: ignore[misc]
-            for g in guesses
+            Cause(guess.kind, guess.text, guess.advice, preview if guess is guesses[0] else None)
+            for guess in guesses
         ],
         origin=source,
         history=history,
@@ -83,7 +83,7 @@ def diagnose(evidence: Evidence) -> Finding | None:
 def _as_coordinates(evidence: Evidence) -> Evidence:
     """A mask of the wrong shape, as the coordinates of its True cells."""
     mask, shape = evidence.columns[0], evidence.target.shape if evidence.target else ()
-    grids = np.indices(mask.values.shape, sparse=True)
+    grids: tuple[Array, ...] = np.indices(mask.values.shape, sparse=True)
     columns = [
         Column(grid, 0, shape[dim] - 1, dim=dim, view=mask.view)
         for dim, grid in enumerate(grids, mask.dim or 0)

@@ -2,31 +2,28 @@
 
 import re
 
+from nbdebug.model.text import words
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-BATCH = _words("b bi bs bidx batch batches sample samples owner owners item")
-CATEGORY = BATCH | _words(
+BATCH = words("b bi bs bidx batch batches sample samples owner owners item")
+CATEGORY = BATCH | words(
     "a anchor anchors class classes cls kind kinds label labels category cat channel ch head t"
 )
-COORDINATE = _words(
+COORDINATE = words(
     """x y z u v xs ys zs us vs xx yy xi yi zi ix iy iz px py gx gy gi gj cx cy row rows col cols
     column columns xy uv yx pixel pixels pix coords coord keypoints kp kps points pts cells"""
 )
-PICTURE = _words(
+PICTURE = words(
     "image images img canvas map heatmap depth frame photo picture bev mask grid feat feature"
 )
-VOLUME = _words("voxel voxels vox volume vol occupancy occupied occ tsdf")
-NOT_SPATIAL = _words(
+VOLUME = words("voxel voxels vox volume vol occupancy occupied occ tsdf")
+NOT_SPATIAL = words(
     """logits logit probs scores confusion conf cm adjacency adj ratings tokens token vocab hidden
     table matrix transition transitions q cost costs iou ious similarity sim attention attn
     embeddings emb ids pairs counts"""
 )
-CLOUD = _words("cloud clouds points pts xyz pc pcd scan lidar vertices verts pos")
-NOT_CLOUD = _words("palette colors colours color colour rgb lut cmap logits scores probs boxes")
-SAMPLE_NAMES = _words("file files filename filenames path paths name names id ids key keys uid")
+CLOUD = words("cloud clouds points pts xyz pc pcd scan lidar vertices verts pos")
+NOT_CLOUD = words("palette colors colours color colour rgb lut cmap logits scores probs boxes")
+SAMPLE_NAMES = words("file files filename filenames path paths name names id ids key keys uid")
 
 
 def says(name: str, vocabulary: frozenset[str]) -> bool:

@@ -14,13 +14,8 @@ from nbdebug.model.text import number, rough, span
 _BARS = 36
 # Up to this many distinct bad values on one side each get a bar.
 _FEW = 6
+_LETTERS_ACROSS = 50
 _GAP = Bar("", 0, "gap")
-_LIMITS = {
-    -(2**63): "int64 min",
-    2**63 - 1: "int64 max",
-    -(2**31): "int32 min",
-    2**31 - 1: "int32 max",
-}
 
 
 @dataclass(frozen=True)
@@ -82,6 +77,7 @@ class Histogram:
             self._ignored_bar = len(self.bars)
             text = number(counts.ignore)
             self.bars.append(Bar(f"{text} (ignored)", counts.ignored, "ignored", text))
+        self._thin_ticks()
 
     def bar_of(self, values: Array) -> Array:
         """The bar that each of the axis's own values is counted in."""
@@ -97,6 +93,19 @@ class Histogram:
         if counts.ignored:
             bars[values == counts.ignore] = self._ignored_bar
         return bars
+
+    def _thin_ticks(self) -> None:
+        """Drop labels that would overlap, those of invalid values last."""
+        per_letter = len(self.bars) / _LETTERS_ACROSS
+        ticked = [index for index, bar in enumerate(self.bars) if bar.tick]
+        kept: list[int] = []
+        for index in sorted(ticked, key=lambda index: self.bars[index].state == "valid"):
+            length = len(self.bars[index].tick)
+            room = (abs(index - i) / per_letter - len(self.bars[i].tick) / 2 for i in kept)
+            if min(room, default=math.inf) >= length / 2 + 0.5:
+                kept.append(index)
+            else:
+                self.bars[index] = replace(self.bars[index], tick="")
 
     def _valid_ends(self, reaches_low: bool) -> tuple[Any, Any]:
         counts = self._counts
@@ -124,7 +133,10 @@ class Histogram:
         length = last - first + (0 if is_float else 1)
         bins = max(at_least, round(_BARS * length / (self._span or 1)))
         if not is_float:
-            bins = length if self._span <= 64 else min(bins, length)
+            # Bins of unequal width would show a pattern that is not in the data.
+            even = [n for n in range(max(at_least, bins * 2 // 3), 2 * bins) if length % n == 0]
+            bins = min(even, key=lambda n: abs(n - bins), default=min(bins, length))
+            bins = length if self._span <= 100 else bins
         return _Stretch(first, last, bins, is_float)
 
     def _gap_unless(self, is_adjacent: Any) -> None:
@@ -180,7 +192,7 @@ class Histogram:
                 is_run = before is not None and low == before + 1
                 is_lone = before is None and math.isfinite(low)
                 self._gap_unless(is_run or is_lone)
-                short = _LIMITS.get(low) or (f"{low:.2g}" if abs(low) >= 1e7 else rough(low))
+                short = rough(low) if len(rough(low)) <= 9 else f"{low:.2g}"
                 self._add_bad(group, "", short if len(group) == 1 else f"{short}...")
                 before = high
         if before is not None and not math.isfinite(before) and before < 0:
@@ -191,5 +203,5 @@ class Histogram:
         self._bar_of_bad[members] = len(self.bars)
         label = empty_label
         if len(values):
-            label = number(values[0]) if len(values) == 1 else span(values[0], values[-1])
+            label = span(values[0].item(), values[-1].item()) if values[0] == values[0] else "NaN"
         self.bars.append(Bar(label, int(self._counts.bad_counts[members].sum()), "bad", tick))

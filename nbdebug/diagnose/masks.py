@@ -96,9 +96,10 @@ def mismatch_scene(evidence: Evidence, tally: Tally) -> Scene | None:
         Bar("True, inside", tally.total - tally.bad, "valid"),
         Bar("True, outside", tally.bad, "bad"),
     ]
+    mask = evidence.columns[0].view
     caption = (
-        f"Picture: {quoted(evidence.columns[0].view.name if evidence.columns[0].view else '', 'the mask')},"
-        f" {by((width, height))}. Frame: {quoted(target.name, 'the tensor')}, {by((columns, rows))}."
+        f"Picture: {quoted(mask.name if mask else '', 'the mask')}, {by((width, height))}."
+        f" Frame: {quoted(target.name, 'the tensor')}, {by((columns, rows))}."
     )
     return Scene(
         "mask",

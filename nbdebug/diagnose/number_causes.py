@@ -1,24 +1,35 @@
 """Causes that lie in the numbers themselves: NaN, overflow, markers, strays."""
 
+from typing import Any
+
 import numpy as np
 
 from nbdebug.diagnose.case import Case, Guess
+from nbdebug.model.flat_index import COPIES
 from nbdebug.model.text import counted, number, span
 
 _MARKERS = (-1, -100, 255, -99, -999, -9999, 99, 999, 9999, 65535, -32768, 32767, -128)
 _EXACT_UP_TO = {"float16": 2**11, "bfloat16": 2**8, "float32": 2**24}
 _NARROW = {"uint8": 8, "int8": 8, "int16": 16, "uint16": 16, "int32": 32}
 _SMOOTHING = ("bilinear", "bicubic", "linear", "avg_pool", "grid_sampler", "convolution", "lerp")
+_REMEDIES = {
+    "softmax": "leave at least one entry of each row unmasked",
+    "div": "keep the divisor away from 0, and divide in float32 if it is small",
+    "sqrt": "add a small epsilon under the root, and keep its input from going negative",
+    "norm": "add a small epsilon where the length or spread can be 0",
+    "log": "keep the input above 0, or use log_softmax or log1p",
+    "exp": "work with logarithms, or subtract the maximum first",
+}
 
 
 def non_finite(case: Case) -> Guess | None:
     worst = case.worst
-    advice = "fix the step that makes it. A float clamp keeps NaN, and one after the cast hides it"
+    warning = "A float clamp keeps NaN, and one after the cast only hides it"
     if worst.is_float:
         count = int(worst.bad_counts[~np.isfinite(worst.bad_values)].sum())
         text = f"{counted(count, 'value')} of {case.values if worst.column.name else 'the input'}"
         text += " are NaN or infinite" if count > 1 else " is NaN or infinite"
-        advice = "fix the step that makes it; replacing it here would hide a broken result"
+        warning = "Replacing it here would hide a broken result"
     elif case.poisoned:
         count = case.poisoned
         text = f"{count:,} of the bad points were NaN or infinite before the cast to integers"
@@ -26,9 +37,19 @@ def non_finite(case: Case) -> Guess | None:
         size = np.abs(worst.bad_values.astype(np.float64))
         is_limit = (size > 2.0**62) | (np.abs(size - 2.0**31) <= 1)
         count = int(worst.bad_counts[is_limit].sum())
-        text = f"{counted(count, 'value')} at the limit of the integer type, as a cast NaN or infinity gives"
+        text = f"{counted(count, 'value')} at the integer limit, which a cast NaN or infinity gives"
     strength = 99 if 2 * count >= case.tally.bad else 55
-    return Guess("non_finite", strength, text, advice) if count else None
+    return Guess("non_finite", strength, text, f"{_remedy(case)}. {warning}") if count else None
+
+
+def _remedy(case: Case) -> str:
+    if not case.non_finite_trail:
+        return f"find the first NaN or infinity on the way to {case.values}"
+    birth = case.non_finite_trail[0]
+    if birth.arrived:
+        return f"find or filter the NaN and infinity in the data behind {case.values}"
+    fitting = (remedy for word, remedy in _REMEDIES.items() if word in birth.op.lower())
+    return f"at the origin, {next(fitting, 'keep the result finite')}"
 
 
 def overflow(case: Case) -> Guess | None:
@@ -58,9 +79,11 @@ def _overflow_in_history(case: Case) -> Guess | None:
         return None
     dtype, operands = birth.output.dtype, [source.array() for source in birth.inputs]
     scalars = [argument for argument in birth.arguments if type(argument) is int]
-    terms = [o.astype(np.float64) for o in operands if o is not None and o.size] + scalars
-    arithmetic = {"add": np.add, "sub": np.subtract, "mul": np.multiply}.get(birth.op)
-    if not terms or (arithmetic and len(terms) != 2):
+    terms: list[Any] = [
+        o.astype(np.float64) for o in operands if o is not None and o.size
+    ] + scalars
+    arithmetic: Any = {"add": np.add, "sub": np.subtract, "mul": np.multiply}.get(birth.op)
+    if not terms or (len(terms) != 2 if arithmetic else birth.op not in COPIES):
         return None
     exact_values = np.asarray(arithmetic(*terms) if arithmetic else terms[0])
     low, high, limits = exact_values.min(), exact_values.max(), np.iinfo(dtype)
@@ -140,7 +163,7 @@ def sentinel(case: Case) -> Guess | None:
 
 
 def _has_both_labels(case: Case) -> bool:
-    return case.worst.valid_min == 0 and case.worst.valid_max == 1
+    return (case.worst.valid_min, case.worst.valid_max) == (0, 1)
 
 
 def stray_values(case: Case) -> Guess | None:
@@ -161,7 +184,8 @@ def stray_values(case: Case) -> Guess | None:
     is_scattered = density < 0.05 and (distinct > 2 or reach > 2 * distinct)
     if case.evidence.role != "class":
         is_scattered = is_scattered and reach > 3 * worst.size
-    if not is_scattered or case.share > 0.3 or case.tally.total < 8:
+    is_repeated = distinct == 1 and worst.bad > 3
+    if not is_scattered or is_repeated or case.share > 0.3 or case.tally.total < 8:
         return None
     advice = "look at the samples named here: they may be corrupt"
     if case.evidence.role == "class" and len(case.tally.shape) > 2:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,24 +11,24 @@ from nbdebug.model.evidence import Array, Birth, Step, View
 from nbdebug.model.flat_index import COPIES
 from nbdebug.model.layouts import unexpanded
 from nbdebug.model.record import Link, Location
-from nbdebug.model.text import span, tensor_type
+from nbdebug.model.text import span, tensor_type, words
 
 _MAX_STEPS = 40
 _MAX_LINKS = 6
 _MAX_READ = 1 << 24
 ROUNDS = frozenset({"floor", "ceil", "round", "trunc"})
 # Ops whose output holds only values of their first input, or a constant that they were given.
-_PASSES_FIRST = COPIES | frozenset(
+_PASSES_FIRST = COPIES | words(
     """index index_select gather embedding take masked_select topk sort max min flip roll repeat
     repeat_interleave upsample_nearest1d upsample_nearest2d upsample_nearest3d _unique2 unique_dim
     _upsample_nearest_exact2d constant_pad_nd pad masked_fill clamp clamp_min clamp_max index_fill
-    fill narrow_copy""".split()
+    fill narrow_copy"""
 )
 _PASSES_ANY = frozenset({"cat", "stack", "where", "copy", "maximum", "minimum"})
 _PASSES_FIRST_AND_LAST = frozenset({"index_put", "scatter", "index_copy", "masked_scatter"})
-_WRITES_CONSTANT = frozenset(
+_WRITES_CONSTANT = words(
     "masked_fill fill full full_like new_full where clamp clamp_min clamp_max constant_pad_nd pad"
-    " index_fill scatter".split()
+    " index_fill scatter"
 )
 _KEEPS_SIZE = COPIES | {"_log_softmax", "log_softmax", "_softmax", "softmax", "log"}
 
@@ -57,8 +58,9 @@ def descend(view: View | None, counts: Counts) -> Descent:
 
     def outside(values: Array) -> Array:
         values = values.astype(np.int64) if values.dtype.itemsize < 4 else values
-        found: Array = values[((values < counts.low) | (values > counts.high))]
-        return found[found != counts.ignore]
+        beyond = (values < counts.low) | (values > counts.high)
+        found: Array = values[beyond & (values != counts.ignore)]
+        return found
 
     def holds(source: View) -> bool | None:
         values = _read(source)
@@ -165,8 +167,11 @@ def _shortened(links: list[Link]) -> list[Link]:
 def value_links(descent: Descent) -> list[Link]:
     """Oldest first."""
     links = []
-    for step in reversed(descent.steps):
-        after = _range_of(step.output)
+    for position, step in reversed(list(enumerate(descent.steps))):
+        # A temporary is gone by now, but the next op may only have copied or rounded it.
+        later = descent.steps[position::-1]
+        same = [step, *takewhile(lambda s: s.op in COPIES | ROUNDS, later[1:])]
+        after = next(filter(None, (_range_of(s.output) for s in same)), "")
         inputs = [source for source in step.inputs if source.shape and source.dtype != "bool"]
         before = _range_of(inputs[0]) if inputs and step is descent.birth else ""
         if step.op == "arrival":
@@ -174,7 +179,8 @@ def value_links(descent: Descent) -> list[Link]:
         elif before and after and before != after:
             text = f"{_op_name(step)}: {before} became {after}"
         else:
-            text = f"{_op_name(step)}: {after or 'values not kept'}"
+            known = f": {after}" if after else f" on values from {before}" if before else ""
+            text = _op_name(step) + known
         if step.location:
             links.append(Link(step.location, text))
     return _shortened(links)

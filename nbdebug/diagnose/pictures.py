@@ -25,7 +25,7 @@ def backdrop(pixels: Array | None, side: int) -> str:
     """An H x W or H x W x 3 array of any range. One value all over makes no picture."""
     if pixels is None or not pixels.size:
         return ""
-    step = step_for(*pixels.shape[:2], side)
+    step = step_for(pixels.shape[0], pixels.shape[1], side)
     pixels = pixels[::step, ::step]
     shades = np.abs(pixels) if pixels.dtype.kind == "c" else pixels.astype(np.float32)
     finite = shades[np.isfinite(shades)]

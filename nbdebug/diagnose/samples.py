@@ -6,7 +6,7 @@ import numpy as np
 
 from nbdebug.diagnose import hints
 from nbdebug.diagnose.case import Case
-from nbdebug.diagnose.space import is_batch_axis
+from nbdebug.diagnose.spaces.axes import is_batch_axis
 from nbdebug.model.evidence import Array, Batch, View
 from nbdebug.model.flat_index import COPIES
 from nbdebug.model.layouts import covers, relocate, unflatten

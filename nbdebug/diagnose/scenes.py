@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbdebug.diagnose import pictures
-from nbdebug.diagnose.space import Space
+from nbdebug.diagnose.spaces.space import Space
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Array
 from nbdebug.model.record import Scene, Sheet

@@ -6,7 +6,7 @@ import numpy as np
 
 from nbdebug.diagnose.case import Case
 from nbdebug.diagnose.origin import ROUNDS
-from nbdebug.diagnose.space import Space
+from nbdebug.diagnose.spaces.space import Space
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Array, Column, Evidence, Step, View
 from nbdebug.model.flat_index import COPIES

@@ -44,7 +44,10 @@ def off_by_one(case: Case) -> Guess | None:
         grow = f"give {case.target} {size + 1} entries on that axis"
         if case.evidence.target is None:
             grow = f"use {size + 1} classes"
-        advice = f"if 0 and {size} are both meant (0 as background, say), {grow}; if the values count from 1, subtract 1"
+        advice = (
+            f"if 0 and {size} are both meant (0 as background, say), {grow};"
+            " if the values count from 1, subtract 1"
+        )
     return Guess("off_by_one", 70, text, advice)
 
 
@@ -61,11 +64,11 @@ def table_too_small(case: Case) -> Guess | None:
     is_modest = needed <= 3 * size and (role == "table" or spacing < 2)
     if not starts_at_bound or not (density >= 0.05 or is_modest):
         return None
-    strength = 66 if role != "index" else 50
+    strength = 66 if role != "index" else 45 if case.space else 52
     text = f"the values run on past the bound, to {number(worst.max)}, and look sound"
     if role == "table":
         birth = case.descent.birth
-        if birth and birth.op == "arange" or _counts_up(case):
+        if (birth and birth.op == "arange") or _counts_up(case):
             text = (
                 f"the values count positions up to {number(worst.max)}, but the table has {size:,}"
             )
@@ -73,11 +76,11 @@ def table_too_small(case: Case) -> Guess | None:
             return Guess("table_too_small", 82, text, advice, blames_tensor=True)
         if distinct == 1 and size >= 100:
             strength = 77
-            text = f"the one bad id is {number(worst.max)}, the first past the table, as an added token gets"
-        advice = (
-            f"give {case.target} at least {needed:,} rows; after adding tokens to a Hugging Face"
-            " tokenizer, call model.resize_token_embeddings(len(tokenizer))"
-        )
+            text = f"the one bad id, {worst.max}, is the first past the table: an added token's id"
+        advice = f"give {case.target} at least {needed:,} rows"
+        library = case.evidence.place.library
+        if library and library.file.startswith("transformers"):
+            advice += ": after adding tokens, call `model.resize_token_embeddings(len(tokenizer))`"
     elif role == "class":
         advice = f"use at least {needed:,} classes, or map the label ids to 0 to {size - 1}"
     else:

@@ -9,7 +9,7 @@ from nbdebug.diagnose.counts import Counts
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Evidence
 from nbdebug.model.record import Axis, Number
-from nbdebug.model.text import by, counted, number, quoted, span, tensor_type
+from nbdebug.model.text import by, counted, finite_or_none, number, quoted, rough, span, tensor_type
 
 _FAMILIAR = {
     "index": "indexing",
@@ -22,6 +22,7 @@ _FAMILIAR = {
     "sparse_coo_tensor_with_dims_and_tensors": "sparse_coo_tensor",
     "validate_compressed_sparse_indices": "a compressed sparse tensor",
 }
+_SUBSCRIPTS = ("indexing", "an indexed assignment")
 _NOUNS = {
     "index": ("index", "indices"),
     "table": ("id", "ids"),
@@ -68,7 +69,8 @@ def headline(case: Case, is_drawn: bool) -> str:
         return f"{some(*nouns, 'is', 'are')} negative, NaN or infinite in {op}"
     if evidence.role == "other":
         return f"{some(*nouns, 'is', 'are')} invalid in {op} ({evidence.argument})"
-    return f"{some(*nouns, 'is', 'are')} out of range in {op}"
+    where = f"for {case.target}" if op in _SUBSCRIPTS else f"in {op}"
+    return f"{some(*nouns, 'is', 'are')} out of range {where}"
 
 
 def status(severity: str, device: str) -> str:
@@ -113,7 +115,9 @@ def _found(counts: Counts) -> str:
     if not counts.bad:
         return text or "no values"
     if len(counts.bad_values) == 1:
-        value = number(counts.bad_values[0])
+        value = (number if counts.is_float else rough)(counts.bad_values[0].item())
+        if counts.min is None or (counts.min == counts.max and not special):
+            return value if counts.bad == 1 else f"only {value}"
         return f"{text}: {'the' if counts.bad == 1 else 'every'} bad value is {value}"
     low = int(counts.bad_counts[counts.bad_values < counts.low].sum())
     high = int(counts.bad_counts[counts.bad_values > counts.high].sum())
@@ -122,14 +126,11 @@ def _found(counts: Counts) -> str:
 
 
 def axes(tally: Tally, evidence: Evidence | None = None) -> list[Axis]:
-    def limit(value: Number) -> Number | None:
-        return value if math.isfinite(value) else None
-
     return [
         Axis(
             name=label,
-            low=limit(counts.column.low),
-            high=limit(counts.high),
+            low=finite_or_none(counts.column.low),
+            high=finite_or_none(counts.high),
             min=counts.min,
             max=counts.max,
             bad=counts.bad,
@@ -143,7 +144,11 @@ def axes(tally: Tally, evidence: Evidence | None = None) -> list[Axis]:
 
 def summary(ops: int | None, checks: int, devices: list[str]) -> str:
     work = f"{counted(checks, 'risky op')} checked"
-    work += ", fast mode" if ops is None else f", {counted(ops, 'op')} traced"
+    work += (
+        " in fast mode, which skips fused torch.compile kernels"
+        if ops is None
+        else f", {counted(ops, 'op')} traced"
+    )
     if not devices:
         return f"{work}; no GPU was involved"
-    return f"{work}{' on' if ops is None else ' and synchronised on'} {', '.join(devices)}"
+    return f"{work}{'; ran on' if ops is None else ' and synchronised on'} {', '.join(devices)}"

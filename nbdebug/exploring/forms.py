@@ -11,7 +11,7 @@ from nbdebug.diagnose.clouds import Lookup, cloud_scene
 from nbdebug.diagnose.finding import EXAMPLES
 from nbdebug.diagnose.masks import mask_scene
 from nbdebug.diagnose.scenes import point_scene
-from nbdebug.diagnose.space import Space, leading_numbers
+from nbdebug.diagnose.spaces.space import Space, leading_numbers
 from nbdebug.diagnose.tally import Tally
 from nbdebug.exploring.inputs import as_array, as_pictures, as_points, as_whole_numbers
 from nbdebug.model.evidence import Array, Column
@@ -195,7 +195,9 @@ def _in_box(values: Any, box: Any) -> Finding:
             f"box must be finite, with its three lows first; got {ends.ravel().tolist()}"
         )
     axes = list(np.moveaxis(points, -1, 0))
-    tally = Tally([Column(v, *e, name) for v, e, name in zip(axes, frame, "xyz", strict=True)])
+    tally = Tally(
+        [Column(v, e[0], e[1], name) for v, e, name in zip(axes, frame, "xyz", strict=True)]
+    )
     space = Space(
         axes, [], list("xyz"), axes, "The box is outlined.", None, groups=_groups(points, False)
     )

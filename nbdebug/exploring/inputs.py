@@ -55,7 +55,7 @@ def as_points(value: Any, width: int) -> Array:
     if points.shape[-1:] != (width,):
         hint = "; transpose it" if points.ndim == 2 and len(points) == width else ""
         raise ValueError(f"points must have shape (..., {width}), not {points.shape}{hint}")
-    is_whole = points.dtype.kind in "bi" or points.dtype.itemsize < 8 and points.dtype.kind == "u"
+    is_whole = points.dtype.kind in "bi" or (points.dtype.itemsize < 8 and points.dtype.kind == "u")
     return np.atleast_2d(points).astype(np.int64 if is_whole else np.float64, copy=False)
 
 

@@ -5,6 +5,18 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+# What a cast makes of NaN or infinity, and too long to read.
+_LIMITS = {
+    -(2**63): "int64 min",
+    2**63 - 1: "int64 max",
+    -(2**31): "int32 min",
+    2**31 - 1: "int32 max",
+}
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 def number(value: Any) -> str:
     """Integers exactly, floats to seven digits. Ids of up to five digits get no comma."""
@@ -20,9 +32,13 @@ def number(value: Any) -> str:
 def rough(value: Any) -> str:
     """Like `number`, to four digits, for ranges and labels."""
     if isinstance(value, Integral) or not math.isfinite(value):
-        return number(value)
+        return _LIMITS.get(value) or number(value)
     short = float(f"{float(value):.4g}")
     return number(value if short.is_integer() and abs(short) < 1e7 else short)
+
+
+def finite_or_none(value: int | float) -> int | float | None:
+    return value if math.isfinite(value) else None
 
 
 def span(low: Any, high: Any) -> str:

@@ -63,6 +63,8 @@ class Session:
         summary = wording.summary(ops, checks, sorted(map(str, self._watch.backends.used)))
         if findings and findings[0].severity == "error" and error is None and not fault:
             self.run.notes["The code caught this error and went on."] = None
+        if self._tracer and self._watch.untraced_count:
+            self.run.notes["Ops on other threads were checked, but not traced."] = None
         notes = [*self.run.notes, *[FAST_NOTE] * (self.run.fast and bool(findings))]
         report = latest.report = Report(Record(findings, summary, notes, rank()))
         if isinstance(error, CheckError):

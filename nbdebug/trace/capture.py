@@ -1,6 +1,7 @@
 """Turning a breached demand, and the stack around it, into Evidence."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from types import FrameType
 
 import torch
@@ -44,7 +45,8 @@ def place_of(frames: Sequence[FrameType]) -> Place:
     return Place(
         location=locations[0] if locations else library_location,
         library=library_location if locations else None,
-        callers=locations[1:],
+        # A comprehension has a frame of its own, on its caller's line.
+        callers=[b for a, b in pairwise(locations) if (a.file, a.line) != (b.file, b.line)],
         module=module_path(modules[0], modules[-1]) if modules else "",
         loops=variables.loop_variables(users),
     )
@@ -117,6 +119,10 @@ def _names(
     if expression and is_direct_call:
         subscript = expression.subscript_names(len(names)) if op in _SUBSCRIPT_OPS else None
         target_name, names = subscript or (expression.receiver(op), names)
+    elif expression and demand.target is not None:
+        target_name = expression.layer_holding(demand.target)
+    if demand.role == "grid":
+        names = list("xyz"[: len(names)])[::-1]
 
     def look_up(tensor: Tensor | None, may_be_derived: bool) -> str:
         if tensor is None or tensor.layout != torch.strided:

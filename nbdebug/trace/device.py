@@ -17,7 +17,9 @@ class Backends:
 
     def __init__(self, in_forked_child: bool = False) -> None:
         known = [("cuda", _cuda if torch.backends.cuda.is_built() else None), _other_backend()]
-        self._modules = {name: mod for name, mod in known if hasattr(mod, "is_initialized")}
+        self._modules: dict[str, Any] = {
+            name: mod for name, mod in known if hasattr(mod, "is_initialized")
+        }
         if in_forked_child:
             self._modules.clear()
         self.used: set[torch.device] = set()
@@ -39,7 +41,7 @@ class Backends:
         devices = set(self.used)
         for name, module in self._modules.items():
             if module.is_initialized():
-                has_context = torch._C._cuda_hasPrimaryContext if name == "cuda" else None
+                has_context = vars(torch._C).get(f"_{name}_hasPrimaryContext")
                 indices = range(module.device_count())
                 devices |= {
                     torch.device(name, i) for i in indices if not has_context or has_context(i)

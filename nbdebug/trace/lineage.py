@@ -132,10 +132,9 @@ class Lineage:
                     ]
                     inputs = [value for value in arguments if type(value) is tuple]
                 self._record(call, arguments, inputs, output)
-                if call.op.may_alias:
-                    # One entry in the trace will do for all the pieces of a split.
-                    if self.recent and self.recent[-1].is_view:
-                        return
+                # One entry in the trace will do for all the pieces of a split.
+                if call.op.may_alias and self.recent and self.recent[-1].is_view:
+                    return
 
     def _record(self, call: Call, arguments: list[Any], inputs: list[Ref], output: Tensor) -> None:
         if not is_plain(output):
@@ -205,7 +204,7 @@ class Lineage:
     def _keep_operands(self, node: Node, storage: torch.UntypedStorage) -> None:
         """Keep integer results, and the floats they were cast from, readable for a while."""
         for ref in node.inputs:
-            if node.op.name in CASTS or ref[0].op is ARRIVAL and not ref[4].is_floating_point:
+            if node.op.name in CASTS or (ref[0].op is ARRIVAL and not ref[4].is_floating_point):
                 self.keep(ref[0].memory())
         self.keep(storage)
 

@@ -55,7 +55,7 @@ class Screens:
     def settle(self) -> None:
         """Read the waiting screens, with one sync per device."""
         waiting, self._waiting = self._waiting, []
-        by_device = defaultdict(list)
+        by_device: dict[torch.device, list[Tensor]] = defaultdict(list)
         for node, ends in waiting:
             node.pending = False
             if ends:
@@ -63,7 +63,7 @@ class Screens:
         read = {device: iter(torch.stack(ends).tolist()) for device, ends in by_device.items()}
         for node, ends in waiting:
             values = read[ends[0].device] if ends else None
-            _blame(node, values and (next(values), next(values)))
+            _blame(node, (next(values), next(values)) if values else None)
 
 
 def _parents(node: Node) -> list[Node]:

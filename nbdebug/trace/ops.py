@@ -7,19 +7,16 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
+from nbdebug.model.text import words
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-CASTS = _names("_to_copy to type_as copy")
-_UNINITIALISED = _names(
+CASTS = words("_to_copy to type_as copy")
+_UNINITIALISED = words(
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided resize resize_as"
 )
-_OVERWRITES = _names("copy fill zero normal uniform random bernoulli exponential")
-_COMPARISONS = _names("lt le gt ge eq ne isnan isfinite isinf")
+_OVERWRITES = words("copy fill zero normal uniform random bernoulli exponential")
+_COMPARISONS = words("lt le gt ge eq ne isnan isfinite isinf")
 # Finite inputs and scalars give these ops a finite output, so it needs no screen.
-_KEEPS_FINITE = _names(
+_KEEPS_FINITE = words(
     """abs neg relu sigmoid tanh sin cos floor ceil round trunc sign clamp clamp_min clamp_max
     maximum minimum max min amax amin clone contiguous cat stack index index_select gather
     embedding where masked_fill masked_select flip roll repeat tril triu sort topk constant_pad_nd
@@ -28,7 +25,7 @@ _KEEPS_FINITE = _names(
     select_backward slice_backward _softmax gelu silu hardtanh"""
 )
 # Ops that change only a tensor's metadata, though their schemas may not say so.
-_RESHAPES = _names(
+_RESHAPES = words(
     "_unsafe_view unsafe_split unsafe_chunk unsafe_split_with_sizes record_stream set"
 )
 # Collectives finish on other threads, and the profiler's ops hold no data.

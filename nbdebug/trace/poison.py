@@ -25,9 +25,10 @@ class _Unknown(Exception):
 
 def poisoned(ref: Ref) -> Tensor | None:
     try:
-        return _Replay().mask(ref)
+        mask: Tensor = _Replay().mask(ref)
     except _Unknown:
         return None
+    return mask
 
 
 def _values(argument: Any) -> Any:

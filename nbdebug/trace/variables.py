@@ -5,7 +5,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PosixPath, WindowsPath
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -119,7 +119,16 @@ class FailingExpression:
             return ""
         if self._resolve(call.func.value) is torch:
             return _text(call.args[0]) if call.args else ""
-        return _text(call.func.value) if _is_a(self._root(call.func.value), Tensor) else ""
+        is_function = _is_a(self._resolve(call.func.value), ModuleType)
+        return "" if is_function else _text(call.func.value)
+
+    def layer_holding(self, weight: Tensor) -> str:
+        """For `self.words(ids)`, where `weight` is that layer's: "self.words"."""
+        if not isinstance(self._node, ast.Call):
+            return ""
+        parameters = inspect.getattr_static(self._resolve(self._node.func), "_parameters", None)
+        is_its = type(parameters) is dict and parameters.get("weight") is weight
+        return _text(self._node.func) if is_its else ""
 
     def argument_for(self, is_source: Callable[[Tensor], bool]) -> str:
         """The text of the one argument that is built on a tensor for which `is_source` holds."""

@@ -25,6 +25,10 @@ from nbdebug.trace.tracer import Tracer, paused
 _INDEX_ROLES = ("index", "table", "class")
 
 
+def _in_backward() -> bool:
+    return torch._C._current_autograd_node() is not None
+
+
 @dataclass(frozen=True)
 class Breach:
     """An op that is being held up. Only `evidence` costs time and memory."""
@@ -57,6 +61,8 @@ class Watch:
     def __init__(self, listener: Listener) -> None:
         self.backends = Backends()
         self.check_count = 0
+        # Checks on threads that have no tracer, while another thread has one.
+        self.untraced_count = 0
         self._listener = listener
         self._thread = threading.get_ident()
         self._tracers: dict[int, Tracer] = {}
@@ -103,9 +109,8 @@ class Watch:
         self._thread = threading.get_ident()
 
     def _lineage(self) -> Lineage | None:
-        in_backward = torch._C._current_autograd_node() is not None
         tracer = self._tracers.get(threading.get_ident())
-        tracer = tracer or (self._tracers.get(self._thread) if in_backward else None)
+        tracer = tracer or (self._tracers.get(self._thread) if _in_backward() else None)
         return tracer.lineage if tracer else None
 
     def _inspect(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -133,15 +138,13 @@ class Watch:
         self.check_count += 1
         problems = []
         lineage = self._lineage() if self._tracers else None
+        self.untraced_count += bool(self._tracers) and lineage is None
         for demand, ranges in zip(demands, measure(demands), strict=True):
             if is_breached(demand, ranges):
                 problems.append((demand, ranges, demand.silent))
-            elif lineage and demand.role in _INDEX_ROLES:
-                # Backward repeats the forward pass's indices, which have been looked at.
-                if torch._C._current_autograd_node() is None:
-                    with torch._C._DisableTorchDispatch():
-                        found = list(suspicions(demand, ranges, lineage))
-                    problems += [(demand, ranges, silent) for silent in found]
+            # Backward repeats the forward pass's indices, which have been looked at.
+            elif lineage and demand.role in _INDEX_ROLES and not _in_backward():
+                problems += [(demand, ranges, s) for s in suspicions(demand, ranges, lineage)]
         return problems
 
     def _breach(

@@ -13,6 +13,7 @@ from nbdebug.view.colours import SEVERITY
 _FONT = "font-family:system-ui,sans-serif;font-size:13px;line-height:1.45;overflow-wrap:anywhere"
 _MONO = "font-family:ui-monospace,Menlo,Consolas,monospace;font-size:12px"
 _SHADE = "background-color:rgba(128,128,128,0.14)"
+_LABEL = "display:inline-block;width:56px;margin-left:-56px"
 _QUIET = "opacity:0.7"
 _STATIC_EXAMPLES = 8
 
@@ -44,7 +45,7 @@ def _rows(rows: Sequence[tuple[str, str]], weight: str) -> str:
     return "".join(
         _div(
             "padding-left:56px",
-            f'<span style="display:inline-block;width:56px;margin-left:-56px;{weight}">{label}</span>',
+            f'<span style="{_LABEL};{weight}">{label}</span>',
             prose(text),
         )
         for label, text in rows
@@ -67,10 +68,8 @@ def head(finding: Finding, prefix: str = "") -> str:
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     cell = '<td style="text-align:left;padding:1px 14px 1px 0;vertical-align:top">'
-    body = "".join(
-        f'<tr style="background-color:transparent">{"".join(cell + escape(text) + "</td>" for text in row)}</tr>'
-        for row in rows
-    )
+    cells = ("".join(f"{cell}{escape(text)}</td>" for text in row) for row in rows)
+    body = "".join(f'<tr style="background-color:transparent">{row}</tr>' for row in cells)
     return f'<table style="{_MONO};color:inherit;margin:2px 0;table-layout:auto">{body}</table>'
 
 

@@ -34,7 +34,7 @@ def _rect(x: float, y: float, width: float, height: float, more: str) -> str:
 
 
 def histogram(axis: Axis) -> str:
-    left, top, bottom, bars = 46, 22, HEIGHT - 52, axis.bars
+    left, top, bottom, bars = 46, 22, HEIGHT - 34, axis.bars
     counts = [bar.count for bar in bars if bar.count] or [1]
     most, is_log = max(counts), max(counts) > 40 * min(counts)
     width = (WIDTH - left - 14) / max(len(bars), 1)
@@ -54,19 +54,12 @@ def histogram(axis: Axis) -> str:
     if axis.bad:
         parts.append(_text(WIDTH - 14, 14, f"{axis.bad:,} invalid", "end", f'fill="{BAD}"'))
     ticks = [(i, bar.tick) for i, bar in enumerate(bars) if bar.tick]
-    is_crowded = any(
-        (j - i) * width < 3.4 * (len(a) + len(b)) + 4
-        for (i, a), (j, b) in zip(ticks, ticks[1:], strict=False)
-    )
     for index, bar in enumerate(bars):
         x, tall = left + index * width, height(bar.count)
         parts.append(
             _rect(x + 0.06 * width, bottom - tall, 0.88 * width, tall, f'fill="{STATE[bar.state]}"')
         )
-    for index, tick in ticks:
-        x, y = left + (index + 0.5) * width, bottom + 13
-        turn = f'transform="rotate(-45 {x:.1f} {y - 3})"'
-        parts.append(_text(x, y, tick, "end", turn) if is_crowded else _text(x, y, tick))
+    parts += [_text(left + (index + 0.5) * width, bottom + 13, tick) for index, tick in ticks]
     parts.append(_text(left - 4, top + 10, f"{most:,}" if most < 1e5 else f"{most:.1e}", "end"))
     parts.append(_text(left - 4, bottom - height(1) * is_log, "1" if is_log else "0", "end"))
     parts.append(_text(WIDTH / 2, HEIGHT - 3, axis.name + " (log counts)" * is_log))
@@ -86,7 +79,7 @@ def scene(scene: Scene) -> str:
     parts.append(_dots([project(point) for point in cloud], GREY, 1.6))
     parts.append(_frame(scene, project))
     marks = zip(zip(*sheet.coordinates, strict=True), sheet.points.bad, strict=True)
-    placed = [(project(p), is_bad) for p, is_bad in marks if None not in p]  # type: ignore[arg-type]
+    placed = [(project(p), is_bad) for p, is_bad in marks if None not in p]
     good, bad = (_thinned([p for p, is_bad in placed if is_bad == want]) for want in (False, True))
     if not sheet.cells:
         parts += [_dots(good, "white", 4.6) * bool(sheet.backdrop), _dots(good, VALID, 3.4)]
@@ -190,6 +183,7 @@ def _coloured(scene: Scene, sheet: Sheet) -> str:
 def _image(uri: str, box: list[list[float]], project: Project, opacity: float) -> str:
     (x0, y0), *_, (x1, y1) = map(project, _corners(box))
     return (
-        f'<image href="{uri}" x="{x0:.1f}" y="{y0:.1f}" width="{x1 - x0:.1f}" height="{y1 - y0:.1f}"'
-        f' opacity="{opacity}" preserveAspectRatio="none" style="image-rendering:pixelated"/>'
+        f'<image href="{uri}" x="{x0:.1f}" y="{y0:.1f}" width="{x1 - x0:.1f}"'
+        f' height="{y1 - y0:.1f}" opacity="{opacity}" preserveAspectRatio="none"'
+        ' style="image-rendering:pixelated"/>'
     )

@@ -21,7 +21,8 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     rows = []
     for axis in [axis for axis in finding.axes if axis.bad] or finding.axes:
         name = f"`{axis.name}`: " if len(finding.axes) > 1 else ""
-        rows += [("valid", axis.valid), ("found", name + axis.found)]
+        rows += [("valid", axis.valid)] * (("valid", axis.valid) not in rows)
+        rows.append(("found", name + axis.found))
     if finding.library or finding.module:
         library = f"{place(finding.library)}" if finding.library else ""
         rows.append(("inside", ", at ".join(filter(None, (finding.module, library)))))
@@ -64,7 +65,7 @@ def examples(finding: Finding, count: int) -> list[tuple[str, list[str]]]:
 
 
 def clean_line(record: Record) -> str:
-    return f"nbdebug: nothing found ({record.summary})."
+    return " ".join([f"nbdebug: nothing found ({record.summary}).", *record.notes])
 
 
 def rank_prefix(record: Record) -> str:

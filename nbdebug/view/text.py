@@ -8,7 +8,7 @@ from nbdebug.model.record import Axis, Bar, Finding, Location, Record
 from nbdebug.view import outline
 
 WIDTH = 80
-_MAX_BARS = 12
+_MAX_BARS = 10
 _BAR_WIDTH = 20
 _COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m", "info": "\x1b[1m"}
 
@@ -50,6 +50,7 @@ def _finding(finding: Finding, prefix: str, colour: bool) -> str:
     first = [
         f"{', '.join(values)} at {position}" for position, values in outline.examples(finding, 3)
     ]
+    first = first if len("; ".join(first)) <= WIDTH - 10 else first[:1]
     top += _rows(outline.facts(finding) + [("such as", "; ".join(first))] * bool(first))
     why = outline.explanation(finding) + [("or", cause.text) for cause in finding.causes[1:]]
     trace = (
@@ -108,8 +109,12 @@ def _histogram(axis: Axis) -> list[str]:
         return []
     width = min(max(len(bar.label) for bar in bars), 30)
     marks = {"valid": "#", "bad": "X", "ignored": "."}
-    return [
-        f"  {bar.label:>{width}.30}  {marks[bar.state] * math.ceil(_BAR_WIDTH * bar.count / most):<20}"
-        f" {bar.count:>{len(f'{most:,}')},}{'  invalid' if bar.state == 'bad' and bar.count else ''}"
-        for bar in bars
-    ]
+    lines = []
+    for bar in bars:
+        drawn = marks[bar.state] * math.ceil(_BAR_WIDTH * bar.count / most)
+        count = f"{bar.count:,}".rjust(len(f"{most:,}"))
+        verdict = "  invalid" if bar.state == "bad" and bar.count else ""
+        lines.append(
+            f"  {printable(bar.label):>{width}.30}  {drawn:<{_BAR_WIDTH}} {count}{verdict}"
+        )
+    return lines

@@ -69,6 +69,7 @@ function histogramFigure({ axis, colours, ink, litBars, selectedCounts }) {
       ticktext: ticked.map((index) => literal(bars[index].tick)),
       range: [-0.6, bars.length - 0.4],
       showgrid: false,
+      tickangle: 0,
     }),
     // Starting below 1 keeps a count of one visible.
     yaxis: isLog
@@ -116,7 +117,7 @@ function pointTraces({ sheet, coordinates, bad, selected, colours }, isSolid) {
   const outline = { color: "white", width: sheet.backdrop ? 0.7 : 0 };
   let valid = { color: colours.valid, size, opacity: dim, line: outline };
   let invalid = isSolid
-    ? { color: colours.bad, size: sheet.bad > 300 ? 1.5 : 3, symbol: "x", opacity: dim }
+    ? { color: colours.bad, size: sheet.bad > 300 ? 3 : 6, symbol: "diamond", opacity: dim }
     : { color: colours.bad, size: sheet.bad > MAX_RINGS ? size + 2 : 11, symbol: "x", opacity: dim };
   let lit = { color: LIT, size: size + 3, line: { color: "#333", width: isSolid ? 0 : 1 } };
   if (sheet.cells) {
@@ -187,11 +188,11 @@ function boxTrace(frame, color) {
 function solidFigure(view) {
   const { scene, sheet, colours, ink, revision, camera } = view;
   const [xaxis, yaxis, zaxis] = scene.names.map((name) => ({
-    title: { text: literal(name) }, gridcolor: "rgba(128,128,128,0.35)", showbackground: false,
-    zeroline: false, showspikes: false, nticks: 5,
+    title: { text: literal(name) }, gridcolor: "#999", showbackground: false,
+    zeroline: false, showspikes: false, nticks: 4,
   }));
   const lengths = view.window.map(([low, high]) => high - low || 1);
-  const [x, y, z] = lengths.map((length) => (1.2 * length) / Math.max(...lengths));
+  const [x, y, z] = lengths.map((length) => (1.35 * length) / Math.max(...lengths));
   const layout = {
     ...baseLayout(ink, revision),
     margin: { l: 0, r: 0, t: 0, b: 0 },

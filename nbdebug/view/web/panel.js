@@ -1,7 +1,7 @@
 // The panel: controls, selection, and the link between the histogram and the picture.
 // The only HTML that it inserts was escaped in Python; all other text goes in as text.
 
-const MAX_LEGEND = 14;
+const MAX_LEGEND = 10;
 
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -123,11 +123,11 @@ class FindingView {
     const { finding, state, scene } = this;
     const [left, right] = [[], []];
     if (finding.axes.length > 1) {
-      const names = finding.axes.map((axis) => `${axis.name} (${count(axis.bad)} invalid)`);
+      const names = finding.axes.map((axis) => `${axis.name}: ${count(axis.bad)} bad`);
       left.push(chooser("axis", names, state.axis, (axis) => this.change({ axis })));
     }
     if (finding.preview) {
-      const label = `preview: ${finding.preview.label} (${count(finding.preview.bad)} invalid)`;
+      const label = `preview "${finding.preview.label}": ${count(finding.preview.bad)} bad`;
       left.push(toggle(label, state.preview, (preview) => this.change({ preview })));
     }
     if (this.selection.text) left.push(make("button", { onclick: () => this.select({}) }, "clear"));
@@ -167,12 +167,17 @@ class FindingView {
     const rank = { bad: 0, ignored: 1, valid: 2 };
     const commonest = (state, limit) =>
       entries.filter((bar) => bar.state === state).sort((a, b) => b.count - a.count).slice(0, limit);
-    const shown = [...commonest("bad", 5), ...commonest("ignored", 1), ...commonest("valid", MAX_LEGEND - 6)];
+    const isScale = entries.some((bar) => bar.state === "valid" && bar.label.includes(" to "));
+    const shown = [...commonest("bad", 4), ...commonest("ignored", 1), ...commonest("valid", isScale ? 0 : MAX_LEGEND)];
     shown.sort((a, b) => rank[a.state] - rank[b.state] || a.index - b.index);
     const swatch = (bar) => make("i", { style: `background: ${this.finding.legendColours[bar.index]}` });
-    const more = entries.length > shown.length ? [`and ${entries.length - shown.length} more in the histogram`] : [];
+    for (const [state, label] of [["bad", "other invalid"], ["valid", isScale ? "valid" : "other valid"]]) {
+      const rest = entries.filter((bar) => bar.state === state && !shown.includes(bar));
+      if (rest.length) shown.push({ ...rest[0], label, count: rest.reduce((sum, bar) => sum + bar.count, 0) });
+    }
+    const heading = shown.length && this.scene.sheets.length > 1 ? ["All samples:"] : [];
     this.legend.replaceChildren(
-      ...shown.map((bar) => make("span", {}, swatch(bar), `${bar.label}: ${count(bar.count)}`)), ...more,
+      ...heading, ...shown.map((bar) => make("span", {}, swatch(bar), `${bar.label}: ${count(bar.count)}`)),
     );
   }
 
