@@ -38,11 +38,11 @@ def subscript(tensor: Tensor, indices: list[Tensor | None], *_: Any, **__: Any) 
             dim += index.dim()
         else:
             return []
-    if not bounds or (len(bounds) > 1 and not _broadcast([bound.values for bound in bounds])):
-        return []
-    if len(bounds) > 1 and any(bound.values.numel() == 0 for bound in bounds):
-        return []
-    if not tensor.numel() and all(bound.high >= 0 for bound in bounds):
+    if len(bounds) != 1:
+        values = [bound.values for bound in bounds]
+        if not values or not _broadcast(values) or not all(map(Tensor.numel, values)):
+            return []
+    if 0 in shape and all(bound.high >= 0 for bound in bounds):
         return []
     # A mask with no True cell empties the result, and then no index is read.
     present = torch.stack([mask.any() for mask in masks]).all() if masks else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -12,7 +12,8 @@ from nbdebug.model.record import Number
 Range = tuple[Number, Number]
 
 
-class Bound(NamedTuple):
+@dataclass(slots=True)
+class Bound:
     """`values` must lie in `low` to `high`, ends included. NaN never does."""
 
     values: Tensor

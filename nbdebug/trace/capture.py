@@ -76,8 +76,8 @@ def capture(
     expression = variables.FailingExpression(users[0]) if users else None
     target_name, names = _names(op, demand, expression, named, place.library is None, lineage)
     columns = [
-        Column(to_numpy(values), low, high, name, dim, view_of(values, lineage, name))
-        for (values, low, high, dim), name in zip(demand.bounds, names, strict=True)
+        Column(to_numpy(b.values), b.low, b.high, name, b.dim, view_of(b.values, lineage, name))
+        for b, name in zip(demand.bounds, names, strict=True)
     ]
     target, poisoned = demand.target, poison_mask(demand, lineage) if lineage else None
     return Evidence(

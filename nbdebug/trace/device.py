@@ -22,6 +22,7 @@ class Backends:
         }
         if in_forked_child:
             self._modules.clear()
+        self.can_capture = bool(self._modules)
         self.used: set[torch.device] = set()
 
     def capturing(self) -> bool:

@@ -15,7 +15,10 @@ from nbdebug.trace.ops import ARRIVAL, CASTS, Op
 from nbdebug.trace.sites import Site
 from nbdebug.trace.tensors import is_plain
 
-MAX_NODES = 4096
+# A node keeps its inputs for this many ops.
+MAX_RECENT = 512
+# Integer results and copies keep theirs until this many more of those have run.
+MAX_LASTING = 1024
 MAX_KEPT = 256
 MAX_KEPT_BYTES = 64 * 2**20
 # Screening a larger tensor on arrival could page in a whole memory-mapped dataset.
@@ -26,18 +29,20 @@ _SCALARS = (int, float, bool)
 class Call:
     """One op's arguments, with tensors replaced by refs."""
 
-    __slots__ = ("arguments", "backward", "devices", "inputs", "op", "site")
+    __slots__ = ("arguments", "backward", "devices", "inputs", "is_plain", "op", "site")
 
     def __init__(self, op: Op, site: Site, backward: str) -> None:
         self.op, self.site, self.backward = op, site, backward
         self.arguments: list[Any] = []
         self.inputs: list[Ref] = []
         self.devices: list[torch.device] = []
+        self.is_plain = True
 
 
 class Lineage:
     def __init__(self) -> None:
         self.recent: deque[Node] = deque()
+        self._lasting: deque[Node] = deque()
         self.screens = Screens()
         # Keyed by storage, so views need no entries. Freeing a storage removes its entry.
         self._writers: dict[int, Node] = {}
@@ -45,10 +50,12 @@ class Lineage:
         self._kept_bytes = 0
 
     def clear(self) -> None:
-        for node in (*self.recent, *list(self._writers.values())):
+        for node in (*self.recent, *self._lasting, *list(self._writers.values())):
             node.arguments = node.inputs = ()
             node.previous = None
         self.recent.clear()
+        self._lasting.clear()
+        self.screens = Screens()
         self._writers.clear()
         self._kept.clear()
         self._kept_bytes = 0
@@ -63,6 +70,7 @@ class Lineage:
         except (KeyError, RuntimeError):
             # A new storage, or a kind of tensor that has none.
             if not is_plain(tensor):
+                call.is_plain = False
                 if type(tensor) is Tensor and not (tensor.is_cpu or tensor.is_meta):
                     call.devices.append(tensor.device)
                 return None
@@ -87,15 +95,16 @@ class Lineage:
         """Before the op, while arguments that it will write still have their old nodes."""
         arguments = call.arguments
         for value in args:
-            if isinstance(value, Tensor):
+            kind = type(value)
+            if kind is Tensor:
                 arguments.append(self.ref(value, call))
-            elif type(value) in _SCALARS:
+            elif kind in _SCALARS:
                 arguments.append(value)
-            elif type(value) is list or type(value) is tuple:
-                arguments.append([self._item(item, call) for item in value])
+            elif kind is list or kind is tuple:
+                arguments.append([v if type(v) is int else self._item(v, call) for v in value])
             else:
-                arguments.append(None)
-        for name, value in kwargs.items():
+                arguments.append(self._item(value, call))
+        for name, value in kwargs.items() if kwargs else ():
             if isinstance(value, Tensor) and not any(name == out for _, out in call.op.writes):
                 self.ref(value, call)
 
@@ -137,9 +146,11 @@ class Lineage:
                     return
 
     def _record(self, call: Call, arguments: list[Any], inputs: list[Ref], output: Tensor) -> None:
-        if not is_plain(output):
+        op = call.op
+        is_known_plain = op.keeps_kind and call.is_plain and inputs and type(output) is Tensor
+        if not (is_known_plain or is_plain(output)):
             return
-        op, storage = call.op, output.untyped_storage()
+        storage = output.untyped_storage()
         earlier = self._writers.get(id(storage))
         if earlier is not None and not op.writes:
             node = Node(op, call.site, (), inputs, output, earlier.memory)
@@ -147,7 +158,7 @@ class Lineage:
         elif op.name == "set":
             node = self.arrive(output, call.site)
         else:
-            if op.uninitialised or op.name.endswith("_like") or op.name.startswith("new_"):
+            if op.is_factory:
                 inputs = []
             node = self._register(call, arguments, inputs, output, storage)
             if earlier is not None:
@@ -157,12 +168,22 @@ class Lineage:
             self.screens.screen(node, output)
             if earlier is not None and node.previous is not None and earlier.unscreened:
                 node.unscreened = True
-            if not node.dtype.is_floating_point:
+            if not (node.dtype.is_floating_point or node.dtype.is_complex):
                 self._keep_operands(node, storage)
+                node.is_lasting = True
+            elif op.name in CASTS or op.name == "stack":
+                node.is_lasting = True
         recent = self.recent
         recent.append(node)
-        if len(recent) > MAX_NODES:
-            self._forget(recent.popleft())
+        if len(recent) > MAX_RECENT:
+            old = recent.popleft()
+            if old.pending:
+                self.screens.settle()
+            if old.is_lasting:
+                self._outlast(old)
+            else:
+                old.arguments = old.inputs = ()
+                old.previous = None
 
     def _register(
         self,
@@ -194,21 +215,24 @@ class Lineage:
         if not is_complete:
             node.previous = earlier
 
-    @staticmethod
-    def _forget(node: Node) -> None:
-        # Integers made straight from arrivals, such as a dataset's labels, chain no further back.
-        if node.dtype.is_floating_point or any(r[0].op is not ARRIVAL for r in node.inputs):
-            node.arguments = node.inputs = ()
-        node.previous = None
+    def _outlast(self, node: Node) -> None:
+        """Labels and indices are often made a whole forward pass before they are used."""
+        self._lasting.append(node)
+        if len(self._lasting) > MAX_LASTING:
+            old = self._lasting.popleft()
+            # What was made straight from arrivals, such as a dataset's ids, chains no further.
+            if old.allocation or any(ref[0].op is not ARRIVAL for ref in old.inputs):
+                old.arguments = old.inputs = ()
+            old.previous = None
 
     def _keep_operands(self, node: Node, storage: torch.UntypedStorage) -> None:
         """Keep integer results, and the floats they were cast from, readable for a while."""
         for ref in node.inputs:
             if node.op.name in CASTS or (ref[0].op is ARRIVAL and not ref[4].is_floating_point):
-                self.keep(ref[0].memory())
-        self.keep(storage)
+                self._keep(ref[0].memory())
+        self._keep(storage)
 
-    def keep(self, storage: torch.UntypedStorage | None) -> None:
+    def _keep(self, storage: torch.UntypedStorage | None) -> None:
         kept = self._kept
         if (
             storage is None

@@ -51,6 +51,7 @@ class Node:
     overwritten = False
     compared = False
     is_view = False
+    is_lasting = False
     batch: Batch | None = None
 
     def __init__(

@@ -1,6 +1,8 @@
 """Screening op outputs for NaN and infinity, and carrying each one's birth forward."""
 
+import ctypes
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -14,6 +16,8 @@ from nbdebug.trace.tensors import unexpanded
 SCREENED = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 # Screens on a device are read this many at a time, since each read is a sync.
 BATCH = 256
+_FEW_BYTES = 16384
+_TOP_BYTE = 3 if sys.byteorder == "little" else 0
 _MAX_TRAIL = 8
 _OPPOSITE = {"inf": "-inf", "-inf": "inf"}
 _FLIPS_SIGN = ("neg", "sub", "rsub", "abs", "pow", "mul")
@@ -27,17 +31,17 @@ class Screens:
     def screen(self, node: Node, output: Tensor) -> None:
         """Give a new node its taint: now on the CPU, at the next `settle` on a device."""
         is_clean, must_wait = True, False
-        for parent in _parents(node):
+        for ref in (*node.inputs, node.previous.ref) if node.previous else node.inputs:
+            parent = ref[0]
             if parent.taint or parent.pending or parent.unscreened:
                 is_clean, must_wait = False, must_wait or parent.pending
-        if node.dtype not in SCREENED or node.unscreened or not output.numel():
+        if node.dtype not in SCREENED or node.unscreened or 0 in node.shape:
             if not is_clean and node.dtype is not torch.bool:
                 self._judge(node, None, must_wait)
             return
         if is_clean and node.op.keeps_finite and not _has_non_finite_scalar(node):
             return
-        # A sum is the quickest screen, but only a finite one is conclusive.
-        if node.device is None and math.isfinite(output.sum().item()):
+        if node.device is None and _is_surely_finite(output):
             if node.previous and not is_clean:
                 self._judge(node, _FINITE, must_wait)
             return
@@ -66,13 +70,21 @@ class Screens:
             _blame(node, (next(values), next(values)) if values else None)
 
 
-def _parents(node: Node) -> list[Node]:
-    parents = [ref[0] for ref in node.inputs]
-    return [*parents, node.previous] if node.previous else parents
+def _is_surely_finite(tensor: Tensor) -> bool:
+    """The quickest screen on the CPU. False is not conclusive: a sum can overflow."""
+    size = tensor.nbytes
+    if size <= _FEW_BYTES and tensor.dtype is torch.float32 and tensor.is_contiguous():
+        # NaN and infinity set every exponent bit. Reading those is cheaper than any torch call.
+        exponents = ctypes.string_at(tensor.data_ptr(), size)[_TOP_BYTE::4]
+        return 0x7F not in exponents and 0xFF not in exponents
+    return math.isfinite(tensor.sum().item())
 
 
 def _has_non_finite_scalar(node: Node) -> bool:
-    return any(type(value) is float and not math.isfinite(value) for value in node.arguments)
+    for value in node.arguments:  # noqa: SIM110  (a generator costs a microsecond an op)
+        if type(value) is float and not math.isfinite(value):
+            return True
+    return False
 
 
 def _blame(node: Node, ends: tuple[float, float] | None) -> None:

@@ -24,6 +24,10 @@ _KEEPS_FINITE = words(
     rand randn rand_like randn_like max_pool2d_with_indices upsample_nearest2d threshold_backward
     select_backward slice_backward _softmax gelu silu hardtanh"""
 )
+_KEEPS_KIND = words(
+    "select slice view _unsafe_view t transpose permute expand unsqueeze squeeze detach index mm"
+    " addmm bmm sum"
+)
 # Ops that change only a tensor's metadata, though their schemas may not say so.
 _RESHAPES = words(
     "_unsafe_view unsafe_split unsafe_chunk unsafe_split_with_sizes record_stream set"
@@ -47,6 +51,10 @@ class Op:
     pointwise: bool = False
     keeps_finite: bool = False
     uninitialised: bool = False
+    # It takes only a shape or dtype from its tensor arguments.
+    is_factory: bool = False
+    # Strided inputs give it a strided output on the same device.
+    keeps_kind: bool = False
     compares: bool = False
 
 
@@ -74,5 +82,7 @@ def describe(func: Any) -> Op:
         pointwise=torch.Tag.pointwise in func.tags or name in CASTS or name == "floor_divide",
         keeps_finite=name in _KEEPS_FINITE,
         uninitialised=name in _UNINITIALISED,
+        is_factory=name in _UNINITIALISED or name.endswith("_like") or name.startswith("new_"),
+        keeps_kind=torch.Tag.pointwise in func.tags or name in _KEEPS_KIND,
         compares=name in _COMPARISONS,
     )

@@ -68,7 +68,8 @@ def _parts(demand: Demand, bound: Bound) -> Iterator[Tensor]:
 
 
 def is_breached(demand: Demand, ranges: Sequence[Range]) -> bool:
-    for bound, (low, high) in zip(demand.bounds, ranges, strict=True):
+    for position, bound in enumerate(demand.bounds):
+        low, high = ranges[position]
         if not (bound.low <= low and high <= bound.high):
             return demand.is_suspect is None or demand.is_suspect(ranges)
     return demand.role == "mask"

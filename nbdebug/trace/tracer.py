@@ -50,7 +50,7 @@ class Tracer(TorchDispatchMode):
     ) -> Any:
         kwargs = kwargs or {}
         op = (_ops.get(id(func)) or _ops.setdefault(id(func), (describe(func), func)))[0]
-        if not (self.enabled and op.traced) or self._backends.capturing():
+        if not (self.enabled and op.traced) or (self._backends.can_capture and self._backends.capturing()):
             return op.call(*args, **kwargs)
         self.op_count += 1
         call = self._start_call(op)
@@ -60,7 +60,9 @@ class Tracer(TorchDispatchMode):
             self._stumble("between", call, error)
         if kwargs and (device := kwargs.get("device")) and device.type not in ("cpu", "meta"):
             call.devices.append(device)
-        if call.devices and not op.may_alias:
+        # In inference mode, ops such as `to` and `reshape` claim to be views, yet may copy.
+        launches = call.devices and (not op.may_alias or torch.is_inference_mode_enabled())
+        if launches:
             self._synchronise("between", call)
         try:
             result = op.call(*args, **kwargs)
@@ -68,7 +70,7 @@ class Tracer(TorchDispatchMode):
             if call.devices:
                 self._on_fault("during", call, error)
             raise
-        if call.devices and not op.may_alias:
+        if launches:
             self._synchronise("during", call)
         try:
             self.lineage.record(call, args, kwargs, result)
@@ -77,7 +79,7 @@ class Tracer(TorchDispatchMode):
         return result
 
     def _start_call(self, op: Op) -> Call:
-        site = call_site(sys._getframe(1).f_back)
+        site = call_site(sys._getframe(1))
         backward = _running_backward_node()
         if backward is not None and site[0] is None:
             number = backward._sequence_nr()

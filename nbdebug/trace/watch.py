@@ -114,7 +114,7 @@ class Watch:
         return tracer.lineage if tracer else None
 
     def _inspect(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if self.backends.capturing():
+        if self.backends.can_capture and self.backends.capturing():
             return
         try:
             problems = self._problems(rule(*args, **kwargs))
@@ -137,9 +137,11 @@ class Watch:
                     self.backends.used.add(bound.values.device)
         self.check_count += 1
         problems = []
-        lineage = self._lineage() if self._tracers else None
-        self.untraced_count += bool(self._tracers) and lineage is None
-        for demand, ranges in zip(demands, measure(demands), strict=True):
+        lineage = None
+        if self._tracers and (lineage := self._lineage()) is None:
+            self.untraced_count += 1
+        for position, ranges in enumerate(measure(demands)):
+            demand = demands[position]
             if is_breached(demand, ranges):
                 problems.append((demand, ranges, demand.silent))
             # Backward repeats the forward pass's indices, which have been looked at.

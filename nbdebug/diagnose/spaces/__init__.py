@@ -1,21 +1,11 @@
 """Whether the indices are coordinates, and in what frame. When in doubt, they are not."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
-import numpy as np
-
-from nbdebug.diagnose import hints, pictures
-from nbdebug.diagnose.hints import says
 from nbdebug.diagnose.spaces.axes import by_axes
 from nbdebug.diagnose.spaces.flat import by_flat_index
 from nbdebug.diagnose.spaces.grid import by_grid
 from nbdebug.diagnose.spaces.space import Space
-from nbdebug.model import flat_index
-from nbdebug.model.evidence import Array, Column, Evidence, Layout, View
-from nbdebug.model.flat_index import floats_behind
-from nbdebug.model.layouts import merged_dims, original, split_dim, unexpanded
-from nbdebug.model.text import quoted, tensor_type
+from nbdebug.model.evidence import Evidence
+from nbdebug.model.layouts import unexpanded
 
 _MAX_POINTS = 1 << 24
 
