@@ -15,14 +15,15 @@ from nbdebug.trace.ops import ARRIVAL, CASTS, Op
 from nbdebug.trace.sites import Site
 from nbdebug.trace.tensors import is_plain
 
-# A node keeps its inputs for this many ops.
-MAX_RECENT = 512
+# A node keeps its inputs for this many ops. More costs time, by spilling out of the CPU's cache.
+MAX_RECENT = 128
 # Integer results and copies keep theirs until this many more of those have run.
-MAX_LASTING = 1024
+MAX_LASTING = 512
 MAX_KEPT = 256
 MAX_KEPT_BYTES = 64 * 2**20
 # Screening a larger tensor on arrival could page in a whole memory-mapped dataset.
 _MAX_SCREENED_ARRIVAL = 1 << 26
+_ORDINARY = (Tensor, torch.nn.Parameter)
 _SCALARS = (int, float, bool)
 
 
@@ -61,7 +62,10 @@ class Lineage:
         self._kept_bytes = 0
 
     def writer(self, tensor: Tensor) -> Node | None:
-        return self._writers.get(id(tensor.untyped_storage())) if is_plain(tensor) else None
+        return self.writer_of_plain(tensor) if is_plain(tensor) else None
+
+    def writer_of_plain(self, tensor: Tensor) -> Node | None:
+        return self._writers.get(id(tensor.untyped_storage()))
 
     def ref(self, tensor: Tensor, call: Call) -> Ref | None:
         try:
@@ -96,7 +100,7 @@ class Lineage:
         arguments = call.arguments
         for value in args:
             kind = type(value)
-            if kind is Tensor:
+            if kind in _ORDINARY:
                 arguments.append(self.ref(value, call))
             elif kind in _SCALARS:
                 arguments.append(value)
@@ -121,7 +125,7 @@ class Lineage:
         if op.writes:
             for position, name in op.writes:
                 self._record_all(call, args[position] if position < len(args) else kwargs.get(name))
-        elif isinstance(result, Tensor):
+        elif type(result) is Tensor:
             self._record(call, call.arguments, call.inputs, result)
         else:
             self._record_all(call, result)
@@ -147,7 +151,7 @@ class Lineage:
 
     def _record(self, call: Call, arguments: list[Any], inputs: list[Ref], output: Tensor) -> None:
         op = call.op
-        is_known_plain = op.keeps_kind and call.is_plain and inputs and type(output) is Tensor
+        is_known_plain = op.keeps_kind and call.is_plain and inputs and type(output) in _ORDINARY
         if not (is_known_plain or is_plain(output)):
             return
         storage = output.untyped_storage()
@@ -171,8 +175,12 @@ class Lineage:
             if not (node.dtype.is_floating_point or node.dtype.is_complex):
                 self._keep_operands(node, storage)
                 node.is_lasting = True
-            elif op.name in CASTS or op.name == "stack":
+            elif op.copies:
                 node.is_lasting = True
+            elif op.pointwise and inputs and inputs[0][0].is_from_batch:
+                node.is_lasting = node.is_from_batch = True
+            if op.copies and inputs and inputs[-1][0].is_from_batch:
+                node.is_from_batch = True
         recent = self.recent
         recent.append(node)
         if len(recent) > MAX_RECENT:

@@ -72,7 +72,7 @@ def _mark(data: Any, batch: Batch | None, lineage: Lineage, depth: int = 3) -> N
             node = lineage.arrive(data, site)
         is_whole = data.dim() > 0 and node.shape == data.shape
         if batch and is_whole and len(data) == len(batch.indices):
-            node.batch = batch
+            node.batch, node.is_from_batch = batch, True
     elif depth and (type(data) in (list, tuple) or isinstance(data, tuple | Mapping)):
         entries = getattr(data, "data", data) if isinstance(data, Mapping) else data
         for entry in dict.values(entries) if isinstance(entries, dict) else entries:

@@ -51,7 +51,10 @@ class Node:
     overwritten = False
     compared = False
     is_view = False
+    # Its inputs are worth remembering for longer than most.
     is_lasting = False
+    # A DataLoader batch, or made from one element by element.
+    is_from_batch = False
     batch: Batch | None = None
 
     def __init__(

@@ -15,7 +15,7 @@ from nbdebug.trace.tensors import unexpanded
 
 SCREENED = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 # Screens on a device are read this many at a time, since each read is a sync.
-BATCH = 256
+BATCH = 128
 _FEW_BYTES = 16384
 _TOP_BYTE = 3 if sys.byteorder == "little" else 0
 _MAX_TRAIL = 8

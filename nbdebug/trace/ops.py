@@ -53,6 +53,7 @@ class Op:
     uninitialised: bool = False
     # It takes only a shape or dtype from its tensor arguments.
     is_factory: bool = False
+    copies: bool = False
     # Strided inputs give it a strided output on the same device.
     keeps_kind: bool = False
     compares: bool = False
@@ -83,6 +84,7 @@ def describe(func: Any) -> Op:
         keeps_finite=name in _KEEPS_FINITE,
         uninitialised=name in _UNINITIALISED,
         is_factory=name in _UNINITIALISED or name.endswith("_like") or name.startswith("new_"),
+        copies=name in CASTS or name == "stack",
         keeps_kind=torch.Tag.pointwise in func.tags or name in _KEEPS_KIND,
         compares=name in _COMPARISONS,
     )

@@ -24,14 +24,15 @@ def measure(demands: Sequence[Demand]) -> list[list[Range]]:
         for bound in demand.bounds:
             values = bound.values
             count = values.numel()
+            is_whole = demand.ignore is None and demand.present is None
             if not count:
                 found.append(NOTHING)
             elif not values.is_cpu:
                 unread.append((found, len(found), _extremes(demand, bound)))
                 found.append(NOTHING)
-            elif demand.ignore is not None or demand.present is not None or count > CHUNK:
+            elif not is_whole or count > CHUNK:
                 found.append(tuple(_extremes(demand, bound).tolist()))
-            elif count <= _FEW and values.dim() == 1 and not values.is_floating_point():
+            elif count <= _FEW and values.dtype is torch.int64 and values.ndim == 1:
                 listed = values.tolist()
                 found.append((min(listed), max(listed)))
             else:

@@ -72,8 +72,8 @@ def call_site(frame: FrameType | None) -> Site:
         frame = frame.f_back
     if inner is None or outer is None:
         return user, instruction, None, None
-    modules = weakref.ref(inner.f_locals["self"]), weakref.ref(outer.f_locals["self"])
-    return user, instruction, *modules
+    module = weakref.ref(inner.f_locals["self"])
+    return user, instruction, module, module if outer is inner else weakref.ref(outer.f_locals["self"])
 
 
 def stack(thread: int) -> list[FrameType]:

@@ -18,10 +18,13 @@ _MAY_END_FLAT_INDEX = flat_index.COPIES | {"add"}
 
 
 def suspicions(demand: Demand, ranges: Sequence[Range], lineage: Lineage) -> Iterator[Silent]:
-    nodes = [lineage.writer(bound.values) for bound in demand.bounds]
-    if any(node and node.pending for node in nodes):
-        lineage.screens.settle()
-    if any(node and node.taint for node in nodes):
+    nodes, is_tainted = [], False
+    for bound in demand.bounds:
+        nodes.append(node := lineage.writer_of_plain(bound.values))
+        if node and node.pending:
+            lineage.screens.settle()
+        is_tainted = is_tainted or bool(node and node.taint)
+    if is_tainted:
         mask = poison_mask(demand, lineage)
         if mask is not None and mask.any():
             yield "poison"
