@@ -35,16 +35,16 @@ def map_shape(
         unfolded = unflatten(view, last).shape
         shape[last : last + 1] = unfolded[last : last + 1 + len(unfolded) - len(view.shape)]
     rank = len(shape)
-    sizes = [size for size in shape if size > 1]
-    if len(sizes) < 2 or hints.says(view.name, hints.NOT_SPATIAL):
+    dims = [dim for dim, size in enumerate(shape) if size > 1][-2:]
+    if len(dims) < 2 or dims[0] + 1 != dims[1] or hints.says(view.name, hints.NOT_SPATIAL):
         return None
-    height, width = sizes[-2:]
+    height, width = shape[dims[0]], shape[dims[1]]
     if is_known_map or (evidence.op == "nll_loss2d_forward" and min(tally.shape[-2:]) > 1):
         return height, width
     if min(height, width) < 7 or max(height, width) > 8 * min(height, width):
         return None
     if evidence.role == "class":
-        is_map = rank >= 3
+        is_map = dims[0] > 0
     elif evidence.role == "probability":
         is_map = rank >= 4 or (rank == 3 and min(height, width) >= 16)
     else:

@@ -56,6 +56,8 @@ def guarded_ops() -> list[tuple[OpOverload, Rule]]:
 
 def _checking(op: OpOverload, rule: Rule, inspect: Inspector, launch: Kernel | None) -> Kernel:
     name, redispatch = op.overloadpacket.__name__, op._handle.redispatch_boxed
+    # A sparse constructor may go on to check more invariants, which have a rule of their own.
+    is_constructor = _has_kernel(op, "BackendSelect")
 
     def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = get_ident()
@@ -64,6 +66,8 @@ def _checking(op: OpOverload, rule: Rule, inspect: Inspector, launch: Kernel | N
             if is_outermost:
                 _inside.add(thread)
                 inspect(name, rule, args, kwargs)
+                if is_constructor:
+                    _inside.discard(thread)
             if launch:
                 return launch(keys, *args, **kwargs)
             return redispatch(keys & _BELOW, *args, **kwargs)

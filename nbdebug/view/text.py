@@ -15,7 +15,7 @@ _COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m", "info": "\x1b[1m"}
 
 def render(record: Record, colour: bool = False) -> str:
     if not record.findings:
-        return _wrap(outline.clean_line(record), "")
+        return printable(outline.clean_line(record))
     parts = [_finding(finding, outline.rank_prefix(record), colour) for finding in record.findings]
     return "\n\n".join([*parts, *(_wrap(note, "note: ") for note in record.notes)])
 

@@ -1,0 +1,47 @@
+"""What several test files share."""
+
+import contextlib
+import json
+import linecache
+import subprocess
+import sys
+import textwrap
+import uuid
+
+import numpy as np
+import torch
+
+import nbdebug
+
+
+def findings():
+    """Those of the last run, which must be strict JSON and free of our own failures."""
+    report = json.loads(json.dumps(nbdebug.last_report().to_dict(), allow_nan=False))
+    notes = report["notes"] + [note for finding in report["findings"] for note in finding["notes"]]
+    assert not any(note.startswith(("nbdebug", "The values could not")) for note in notes), notes
+    return report["findings"]
+
+
+def check(source, fast=False, strict=False, **variables):
+    """Run source text as a user's file under a check, and return the findings."""
+    source, name = textwrap.dedent(source).strip("\n") + "\n", f"<user {uuid.uuid4().hex}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+    scope = {"torch": torch, "np": np, "nn": torch.nn, "F": torch.nn.functional, **variables}
+    with contextlib.suppress(nbdebug.CheckError), nbdebug.check(fast=fast, strict=strict):
+        exec(compile(source, name, "exec"), scope)
+    return findings()
+
+
+def finding(source, **options):
+    [found] = check(source, **options)
+    return found
+
+
+def shown():
+    """The first finding of the last run, with everything that the views draw."""
+    return nbdebug.last_report()._record.findings[0]
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

@@ -1,0 +1,188 @@
+"""The panel in Chromium: in real JupyterLab, and in the exported file."""
+
+import pytest
+from browsing import Lab, Panel, chromium, command, offline_page, run_cell, screenshot
+from helpers import check
+
+import nbdebug
+
+pytestmark = pytest.mark.browser
+
+# Sample 1 has three bad points and sample 0 has one. The names and the comment hold markup.
+IMAGE = """\
+data = {"<img src=x onerror=f()>": torch.rand(2, 20, 30), "<b>$x$</b>": torch.randint(30, (2, 250))}
+b, y = torch.arange(2)[:, None], torch.randint(20, (2, 250))
+data["<b>$x$</b>"][1, :3] = torch.tensor([40, 45, 45])
+data["<b>$x$</b>"][0, 7] = 50
+y[1, :3] = torch.tensor([5, 10, 15])
+data["<img src=x onerror=f()>"][b, y, data["<b>$x$</b>"]]  # </script><script>f()</script>"""
+CLOUD = "i, j, k = (torch.rand(3, 300) * 24).long()\ntorch.zeros(20, 20, 20)[i, j, k] = 1"
+MASK = "m = torch.zeros(1, 40, 40).long()\nm[0, :9], m[0, 30, 20] = 1, 9\nF.one_hot(m, 3)"
+SETUP = "%load_ext nbdebug\nimport nbdebug, torch, ipywidgets, torch.nn.functional as F"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with offline_page(browser) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def lab(browser, tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+def exported(page, tmp_path, source):
+    check(source)
+    nbdebug.last_report().to_html(tmp_path / "mon rapport.html")
+    page.goto((tmp_path / "mon rapport.html").as_uri())
+    return Panel(page, page)
+
+
+def explore_image(panel):
+    histogram, scene, root = panel.histogram, panel.scene, panel.root
+    assert "</script><script>f()</script>" in root.inner_text()
+    assert root.locator("img[src=x], b, mjx-container").count() == 0
+    assert histogram.locator(".xtitle").text_content() == "data['<b>$x$</b>']"
+    assert panel.trace(scene, "bad", "x") == [40.5, 45.5, 45.5]
+
+    bars = panel.trace(histogram, "all", "y")
+    panel.click(histogram, len(bars) - 3, 1)
+    panel.wait_for_trace(scene, "selected", "y", lambda y: y == [10.5, 15.5])
+    panel.drag_over(histogram, (30.4, 3), (len(bars) - 0.6, 3))
+    panel.wait_for_trace(scene, "selected", "y", lambda y: len(y) == 3)
+    panel.click(scene, 40.5, 5.5)
+    panel.wait_for_trace(scene, "selected", "x", lambda x: x == [40.5])
+    assert "position [1, 0]" in panel.readout.inner_text() and "= 40 (invalid)" in panel.readout.inner_text()
+
+    root.get_by_title("next sample").click()
+    panel.wait_for_trace(scene, "bad", "x", lambda x: x == [50.5])
+    root.get_by_title("previous sample").click()
+    panel.wait_for_trace(scene, "bad", "x", lambda x: len(x) == 3)
+    panel.drag_over(scene, (43, 8), (48, 8), (48, 18), (43, 18), (43, 9))
+    panel.wait_for_trace(histogram, "selected", "y", lambda y: y and list(filter(None, y)) == [2])
+    root.get_by_label("axis").select_option(index=1)
+    panel.wait_for_trace(histogram, "selected", "y", lambda y: y and list(filter(None, y)) == [1, 1])
+
+
+def explore_cloud(panel):
+    camera = "gd => gd._fullLayout.scene._scene.getCamera().eye"
+    panel.scene.scroll_into_view_if_needed()
+    before, box = panel.scene.evaluate(camera), panel.scene.bounding_box()
+    panel.drag([(box["x"] + 60, box["y"] + 60), (box["x"] + 160, box["y"] + 90)])
+    turned = panel.scene.evaluate(camera)
+    assert turned != pytest.approx(before, abs=0.05)
+    panel.click(panel.histogram, 21, 1)
+    panel.wait_for_trace(panel.scene, "selected", "z", bool)
+    assert panel.scene.evaluate(camera) == pytest.approx(turned, abs=0.05)
+    panel.root.get_by_label("top-down").check()
+    panel.wait_for_trace(panel.scene, "bad", "type", lambda kind: kind == "scatter")
+
+
+def test_exported_image(page, tmp_path):
+    explore_image(exported(page, tmp_path, IMAGE))
+    screenshot(page, "exported-image")
+
+
+def test_exported_cloud(page, tmp_path):
+    explore_cloud(exported(page, tmp_path, CLOUD))
+
+
+def test_exported_mask_lights_a_bars_pixels(page, tmp_path):
+    panel = exported(page, tmp_path, MASK)
+    picture = "gd => gd.layout.images[0].source"
+    assert "9: 1" in panel.root.locator(".nbdebug-legend").inner_text()
+    assert (panel.trace(panel.scene, "bad", "x"), panel.trace(panel.scene, "bad", "marker")["symbol"]) == ([20.5], "circle-open")
+    before = panel.scene.evaluate(picture)
+    panel.click(panel.histogram, 1, 5)
+    assert "360 in all" in panel.readout.inner_text()
+    assert panel.scene.evaluate(picture) != before
+
+
+def test_exported_preview_list_and_choice_of_finding(page, tmp_path):
+    source = """
+        F.binary_cross_entropy_with_logits(torch.ones(2), torch.tensor([-1.0, 1]))
+        y, x = (torch.rand(2, 300) * 60).long()
+        torch.rand(30, 30)[y, x]
+    """
+    panel = exported(page, tmp_path, source)
+    panel.root.get_by_label("preview").check()
+    panel.wait_for_trace(panel.scene, "bad", "x", lambda x: x == [])
+    assert "0 invalid" in panel.histogram.text_content()
+    panel.root.get_by_label("2 findings").select_option(index=1)
+    panel.root.locator("tr[data-point]").click()
+    assert "position [0]" in panel.readout.inner_text()
+
+
+def test_in_jupyterlab(page, lab):
+    cells = [
+        SETUP,
+        f"%%cudacheck\n{IMAGE}",
+        "print('selected', nbdebug.last_report().widget().selection)",
+        f"%%cudacheck\n{CLOUD}",
+        "ipywidgets.VBox([nbdebug.explore([[1, 2], [9, 9]], size=(5, 5)).widget()])",
+        f"%%cudacheck --show iframe\n{MASK}",
+        "from nbdebug.view import widget\nprint('open', len(widget._open))",
+    ]
+    lab.write("panel.ipynb", cells)
+    lab.open(page, "panel.ipynb")
+    run_cell(page, 0)
+    cell = run_cell(page, 1)
+    panel = Panel(page, cell)
+    cell.locator(".nbdebug-card").wait_for(state="hidden")
+    explore_image(panel)
+    run_cell(page, 2).get_by_text("selected [[1, 1], [1, 2]]").wait_for()
+    screenshot(cell, "lab-light")
+
+    ink = "gd => gd._fullLayout.font.color"
+    light = panel.histogram.evaluate(ink)
+    command(page, "apputils:change-theme", theme="JupyterLab Dark")
+    page.wait_for_function(f"([gd, light]) => ({ink})(gd) !== light", arg=[panel.histogram.element_handle(), light])
+    page.locator("#jupyterlab-splash").wait_for(state="detached")
+    screenshot(cell, "lab-dark")
+
+    explore_cloud(Panel(page, run_cell(page, 3)))
+    boxed = Panel(page, run_cell(page, 4))
+    assert boxed.trace(boxed.scene, "bad", "x") == [9.5]
+    framed = Panel(page, run_cell(page, 5).frame_locator("iframe"))
+    assert framed.trace(framed.scene, "bad", "y") == [30.5]
+    for _ in range(3):
+        Panel(page, run_cell(page, 1))
+    run_cell(page, 6).get_by_text("open 3").wait_for()
+
+
+def test_twenty_panels_stay_drawn_and_the_saved_notebook_keeps_its_pictures(page, lab):
+    sources = [CLOUD] * 18 + [IMAGE, MASK]
+    lab.write("many.ipynb", [SETUP, *(f"%%cudacheck --no-raise\n{source}" for source in sources)])
+    lab.open(page, "many.ipynb")
+    command(page, "notebook:run-all-cells")
+    page.wait_for_function("document.querySelectorAll('.nbdebug[data-painted]').length === 20")
+    is_drawn = """scene => {
+        const [still, graph] = [scene.querySelector('.nbdebug-still'), scene.firstChild];
+        const solid = graph._fullLayout?.scene?._scene;
+        if (still) return still.src.length > 20000;
+        return solid ? !solid.glplot.gl.isContextLost() : Boolean(graph.querySelector('.point'));
+    }"""
+    scenes = page.locator(".nbdebug-scene").all()
+    assert [scene.evaluate(is_drawn) for scene in scenes] == [True] * 20
+    frozen = page.locator(".nbdebug-scene:has(.nbdebug-still)").first.element_handle()
+    frozen.hover()
+    frozen.wait_for_selector(".nbdebug-still", state="detached")
+
+    command(page, "docmanager:save")
+    saved = (lab.folder / "many.ipynb").read_text()
+    assert len(saved) < 20 * 100_000
+    # A copy is untrusted and has a new kernel, as when a colleague opens it.
+    (lab.folder / "copy.ipynb").write_text(saved.replace("import nbdebug,", "import  nbdebug,"))
+    lab.open(page, "copy.ipynb")
+    pictures = page.locator(".jp-OutputArea img")
+    pictures.nth(39).wait_for(state="attached")
+    page.wait_for_function("[...document.querySelectorAll('.jp-OutputArea img')].every(i => i.naturalWidth)")
+    screenshot(page.locator(".jp-Cell").nth(19), "reopened")

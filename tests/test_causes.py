@@ -1,0 +1,224 @@
+"""Generated bugs of each kind, over sizes, dtypes, layouts and ops."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import finding, shown
+
+CLASS_OPS = [
+    "F.cross_entropy(torch.randn(len(labels), n), labels)",
+    "F.nll_loss(torch.randn(len(labels), n), labels, reduction='none')",
+    "F.one_hot(labels, n)",
+    "torch.randn(len(labels), n).gather(1, labels[:, None])",
+    "torch.zeros(len(labels), n).scatter_(1, labels.view(-1, 1), 1)",
+    "F.multi_margin_loss(torch.randn(len(labels), n), labels)",
+]
+TABLE_OPS = [
+    "nn.Embedding(n, 4)(ids)",
+    "F.embedding(ids.int(), torch.randn(n, 8))",
+    "nn.EmbeddingBag(n, 4)(ids)",
+]
+ROW_OPS = ["kept[ids]", "kept.index_select(0, ids)", "kept.index_add(0, ids, kept[:1].expand(len(ids), -1))"]
+PIXEL_OPS = [
+    "torch.rand(H, W)[r, c]",
+    "torch.rand(3, H, W)[:, r.int(), c.int()]",
+    "torch.rand(H, W, 3)[r, c]",
+    "torch.zeros(H, W, dtype=torch.uint8)[r, c] = 1",
+    "torch.rand(2, 5, H, W)[1, :, r, c]",
+    "torch.zeros(H, W).index_put_((r, c), torch.ones(len(r)), accumulate=True)",
+    "torch.rand(4, H, W)[torch.arange(len(r)) % 4, r, c]",
+]
+FLAT_OPS = [
+    "torch.rand(H, W).view(-1)[r * W + c]",
+    "torch.rand(3, H, W).flatten(1).index_select(1, c + W * r)",
+    "torch.zeros(H * W).scatter_add_(0, r * W + c, torch.ones(len(r)))",
+    "torch.rand(H, W).take(r * W + c)",
+]
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def classes(rng, make):
+    n, count = int(rng.integers(3, 40)), int(rng.integers(300, 900))
+    return pick(rng, CLASS_OPS), {"n": n, "labels": torch.tensor(make(n, count))}
+
+
+def pixels(rng, make, ops=PIXEL_OPS + FLAT_OPS):
+    height = int(rng.integers(24, 200))
+    size = np.array([height, int(height * rng.uniform(1.3, 2))])
+    points = make(size, rng.random((int(rng.integers(200, 2000)), 2)))
+    points = torch.tensor(points, dtype=pick(rng, [torch.float32, torch.float64]))
+    variables = {"H": int(size[0]), "W": int(size[1]), "points": points}
+    return "r, c = points.long().unbind(1)\n" + pick(rng, ops), variables
+
+
+def one_based_labels(rng):
+    return classes(rng, lambda n, count: rng.integers(1, n + 1, count))
+
+
+def far_edge(rng):
+    return pixels(rng, lambda size, u: np.vstack([u * (size - 1), size]))
+
+
+def void_labels(rng):
+    marker = pick(rng, [-1, 255, 999])
+    return classes(rng, lambda n, c: np.where(rng.random(c) < 0.1, marker, rng.integers(n, size=c)))
+
+
+def padded_ids(rng):
+    source = f"ids = F.pad(tokens, (0, 5), value={pick(rng, [-1, -100, 77777])})\n"
+    return source + pick(rng, TABLE_OPS), {"n": 500, "tokens": torch.randint(500, (4, 20))}
+
+
+def larger_vocabulary(rng):
+    n = int(rng.integers(200, 30000))
+    ids = n * rng.uniform(1.2, 4) * rng.random((8, 128)) ** pick(rng, [1, 3])
+    return pick(rng, TABLE_OPS), {"n": n, "ids": torch.tensor(ids).long()}
+
+
+def too_many_positions(rng):
+    n = int(rng.integers(16, 600))
+    return f"ids = torch.arange(n + {pick(rng, [1, 2, 90])})[None]\n" + pick(rng, TABLE_OPS), {"n": n}
+
+
+def more_classes(rng):
+    return classes(rng, lambda n, count: rng.integers(n + rng.integers(2, 9), size=count))
+
+
+def other_resolution(rng):
+    return pixels(rng, lambda size, u: u * size * pick(rng, [1.5, 2, 4, 8, [2.2, 3.1]]))
+
+
+def byte_mask(rng):
+    op = pick(rng, ["F.cross_entropy(torch.rand(2, 2, 9, 9), mask)", "F.binary_cross_entropy(torch.rand(2, 9, 9), mask.float())"])
+    return op, {"mask": torch.randint(2, (2, 9, 9)) * 255}
+
+
+def xy_as_row_column(rng):
+    return pixels(rng, lambda size, u: u * (size[::-1] - 0.01))
+
+
+def spill(rng):
+    return pixels(rng, lambda size, u: u * size * rng.uniform(1.04, 1.1))
+
+
+def no_visibility_filter(rng):
+    return pixels(rng, lambda size, u: (u * 2 - 0.5) * size, PIXEL_OPS)
+
+
+def nan_coordinates(rng):
+    odd = pick(rng, [np.nan, np.inf, -np.inf])
+    return pixels(rng, lambda size, u: np.where(u < 0.02, odd, u * (size - 1)), PIXEL_OPS[:1] + PIXEL_OPS[2:])
+
+
+def filtered_rows(rng):
+    count = int(rng.integers(100, 3000))
+    keep = pick(rng, ["rows[rows[:, 0] > -0.5]", "rows[::2]", "rows[: len(rows) // 2].clone()"])
+    variables = {"rows": torch.randn(count, pick(rng, [3, 16])), "ids": torch.randint(count, (400,))}
+    return f"kept = {keep}\n" + pick(rng, ROW_OPS), variables
+
+
+def global_ids(rng):
+    count = int(rng.integers(50, 300))
+    ids = torch.randint(count, (2000,)) + count * int(rng.integers(1, 4))
+    return pick(rng, ROW_OPS), {"kept": torch.randn(count, 8), "ids": ids}
+
+
+def narrow_ids(rng):
+    dtype, n = pick(rng, [(np.int8, 220), (np.int16, 50000)])
+    ids = rng.integers(n, size=(4, 64))
+    if rng.random() < 0.5:
+        return pick(rng, TABLE_OPS), {"n": n, "ids": torch.tensor(ids.astype(dtype)).long()}
+    source = f"ids = wide.to(torch.{dtype.__name__}).long()\n"
+    return source + pick(rng, TABLE_OPS), {"n": n, "wide": torch.tensor(ids)}
+
+
+def rounded_ids(rng):
+    dtype, n = pick(rng, [("bfloat16", 1024), ("float16", 8192)])
+    return f"ids = torch.arange(n).to(torch.{dtype}).long()[None]\n" + pick(rng, TABLE_OPS), {"n": n}
+
+
+def raw_scores(rng):
+    op = pick(rng, ["F.binary_cross_entropy(x, torch.ones_like(x))", "x.bernoulli()", "x.multinomial(1)"])
+    return op, {"x": torch.randn(8, 50, dtype=pick(rng, [torch.float32, torch.float64])) * 3}
+
+
+def corrupt_rows(rng):
+    def make(n, count):
+        labels = rng.integers(n, size=count)
+        labels[:5] = rng.integers(1000, 90000, 5)
+        return labels
+
+    return classes(rng, make)
+
+
+def smoothed_mask(rng):
+    mode = pick(rng, ["bilinear", "bicubic", "area"])
+    mask = torch.tensor(rng.choice([0, 1, 255], (2, 1, 6, 6))).repeat_interleave(5, 2).repeat_interleave(5, 3)
+    source = f"target = F.interpolate(mask.float(), (23, 41), mode='{mode}')[:, 0].long()\n"
+    return source + "F.cross_entropy(torch.rand(2, 3, 23, 41), target, ignore_index=255)", {"mask": mask}
+
+
+def lone_value(rng):
+    return pick(rng, TABLE_OPS), {"n": 100, "ids": torch.tensor([[int(rng.integers(300, 900))]])}
+
+
+KINDS = {
+    "off_by_one": [one_based_labels, far_edge],
+    "sentinel": [void_labels, padded_ids],
+    "table_too_small": [larger_vocabulary, too_many_positions, more_classes],
+    "scale_mismatch": [other_resolution, byte_mask],
+    "swapped_axes": [xy_as_row_column],
+    "unclipped": [spill, no_visibility_filter],
+    "non_finite": [nan_coordinates],
+    "wrong_tensor": [filtered_rows, global_ids],
+    "overflow": [narrow_ids, rounded_ids],
+    "not_probability": [raw_scores],
+    "stray_values": [corrupt_rows, smoothed_mask],
+    "unknown": [lone_value],
+}
+GENERATORS = [(kind, generate) for kind, generators in KINDS.items() for generate in generators]
+
+
+@pytest.mark.parametrize(("kind", "generate"), GENERATORS, ids=[g.__name__ for _, g in GENERATORS])
+def test_top_cause(kind, generate):
+    for seed in range(16):
+        source, variables = generate(np.random.default_rng(seed))
+        found = finding(source, **variables)
+        assert found["causes"][0]["kind"] == kind, (seed, source, found["causes"])
+        assert found["view"] == "image" or "points" not in variables, (seed, source)
+        if kind in ("scale_mismatch", "swapped_axes") or "labels" in variables:
+            assert "clamp" not in found["causes"][0]["advice"]
+        if found["severity"] == "error":
+            fast = finding(source, fast=True, **variables) if seed < 4 else found
+            for key in ("bad", "total", "op"):
+                assert fast[key] == found[key]
+            assert fast["location"]["line"] == found["location"]["line"]
+
+
+@pytest.mark.parametrize("generate", [one_based_labels, other_resolution, xy_as_row_column, global_ids, byte_mask])
+def test_the_previewed_fix_leaves_nothing_bad(generate):
+    for seed in range(8):
+        source, variables = generate(np.random.default_rng(seed))
+        finding(source, **variables)
+        preview = shown().causes[0].preview
+        assert preview.bad == 0, (seed, source)
+        assert sum(bar.count for bar in preview.axes[0].bars) == shown().total
+
+
+@pytest.mark.parametrize(
+    ("mask", "kind"),
+    [((40, 60), "scale_mismatch"), ((30, 20), "swapped_axes"), ((21, 31), "off_by_one"), ((20, 77), "wrong_tensor")],
+)
+def test_masks_of_another_shape(mask, kind):
+    found = finding("torch.ones(20, 30)[mask] = 0", mask=torch.rand(mask) > 0.5)
+    assert (found["causes"][0]["kind"], found["view"]) == (kind, "mask")
+
+
+def test_advice_uses_the_users_names():
+    found = finding("wörter = nn.Embedding(50, 2)\nwörter(torch.randint(90, (4, 99)))")
+    assert "give `wörter` at least 90 rows" in found["causes"][0]["advice"]
+    location = shown().location
+    assert location.code[location.start : location.end] == "wörter(torch.randint(90, (4, 99)))"

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+
+from nbdebug import explore
+from nbdebug.view import card, page
+
+POINTS = [[0, 0], [29, 19], [30, 5], [5, 20], [-1, 3]]
+RGB = np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype=np.uint8)
+
+
+def counts(report):
+    [found] = report.to_dict()["findings"]
+    assert found["severity"] == "info"
+    assert found["headline"] in card.render(report._record)
+    assert str(report) and page.render(report._record)
+    return found["bad"], found["total"], found["view"]
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        POINTS,
+        [tuple(point) for point in POINTS],
+        [torch.tensor(point) for point in POINTS],
+        np.array(POINTS, np.int8),
+        np.asfortranarray(POINTS, np.float16),
+        np.array(POINTS, ">i4"),
+        torch.tensor(POINTS, dtype=torch.bfloat16, requires_grad=True),
+        torch.tensor(POINTS)[None, None],
+        torch.tensor(POINTS).to_sparse(),
+    ],
+)
+def test_points_of_any_kind(points):
+    assert counts(explore(points, size=(20, 30))) == (3, 5, "image")
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        RGB,
+        RGB[..., 0],
+        RGB[..., :1],
+        RGB.tolist(),
+        np.dstack([RGB, RGB[..., 0]]),
+        Image.fromarray(RGB),
+        Image.fromarray(RGB).convert("P"),
+        Image.fromarray(RGB).convert("L"),
+        torch.tensor(RGB).permute(2, 0, 1).half() / 50 - 2,
+        torch.rand(1, 64, 20, 30, requires_grad=True),
+        torch.rand(16, 20, 30),
+    ],
+)
+def test_images_of_any_kind(image):
+    report = explore(POINTS, image=image)
+    assert counts(report) == (3, 5, "image")
+    assert report._record.findings[0].scene.sheets[0].backdrop
+
+
+def test_order_edges_and_non_finite_points():
+    assert counts(explore(np.flip(POINTS, 1), size=torch.Size([20, 30]), order="yx"))[0] == 3
+    edges = np.array([[29.999999, 0], [30, 0], [-1e-9, 0], [np.nan, 0], [0, np.inf]])
+    assert counts(explore(edges, size=(20, 30)))[:2] == (4, 5)
+
+
+def test_a_batch_opens_on_its_worst_sample():
+    points = np.ones((3, 300, 2))
+    points[1, :4], points[2, 0] = 99, -1
+    report = explore(points, image=torch.rand(3, 3, 20, 30))
+    sheets = report._record.findings[0].scene.sheets
+    assert [(sheet.label, sheet.bad) for sheet in sheets] == [("sample 1", 4), ("sample 2", 1), ("sample 0", 0)]
+
+
+def test_mask_box_cloud_and_labels():
+    valid = np.zeros((20, 30), bool)
+    valid[0, 0] = True
+    assert counts(explore(POINTS, mask=valid)) == (4, 5, "mask")
+    assert counts(explore(POINTS, mask=Image.fromarray(valid), image=RGB)) == (4, 5, "mask")
+    assert counts(explore([POINTS, POINTS], mask=np.stack([valid, ~valid]) * 255))[:2] == (8, 10)
+    solid = [[0, 0, 0], [1, 2, 3], [1, 2, 3.01], [np.nan, 0, 0]]
+    assert counts(explore(solid, box=([0, 0, 0], torch.tensor([1, 2, 3])))) == (2, 4, "cloud")
+    assert counts(explore(solid, box=[0, 0, 0, 1, 2, 3]))[0] == 2
+    assert counts(explore([0, 49, 50, -1], cloud=torch.rand(50, 3))) == (2, 4, "cloud")
+    assert counts(explore([[0.0], [np.nan]], cloud=np.random.rand(2, 50, 6)))[:2] == (1, 2)
+    labels = np.zeros((2, 20, 30), np.uint8)
+    labels[0, 0, :3] = 255, 21, 20
+    assert counts(explore(labels, classes=21, ignore=255)) == (1, 1200, "mask")
+    assert counts(explore(torch.tensor(labels)[:, None].float(), classes=21, image=RGB))[0] == 2
+    assert counts(explore(Image.fromarray(labels[0]).convert("P"), classes=21))[0] == 2
+    assert counts(explore(torch.tensor(labels[0]).expand(3, 20, 30), classes=21))[:2] == (6, 1800)
+    assert counts(explore(torch.tensor(5).expand(9, 9), classes=3))[:2] == (81, 81)
+    assert counts(explore([0, 3, np.inf], classes=3)) == (2, 3, "none")
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [{"size": (2, 2)}, {"image": RGB}, {"mask": RGB[..., 0] > 9}, {"box": range(6)}, {"cloud": np.ones((4, 3))}, {"classes": 2}],
+)
+def test_nothing_to_check(bound):
+    assert counts(explore([], **bound))[:2] == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("values", "bound", "message"),
+    [
+        (POINTS, {}, "pass a bound"),
+        (POINTS, {"size": (2, 2), "image": RGB}, "do not go together"),
+        (POINTS, {"size": (2, 2), "order": "rc"}, "order is"),
+        (POINTS, {"size": (3, 20, 30)}, "height, width"),
+        (np.transpose(POINTS), {"size": (2, 2)}, "transpose"),
+        ([[1, 2], [3]], {"size": (2, 2)}, "differ in length"),
+        (POINTS, {"image": np.ones((3, 20, 3))}, "CHW or HWC"),
+        (np.ones((3, 9, 2)), {"image": np.ones((3, 20, 30))}, "CHW or BHW"),
+        (np.ones((2, 9, 2)), {"image": np.ones((5, 3, 20, 30))}, "one image for each sample"),
+        (POINTS, {"image": "cat.png"}, "real numbers"),
+        (POINTS, {"mask": RGB[..., 0]}, "True or False"),
+        ([[0, 0, 0]], {"box": [0, 1, 0, 1, 0, 1]}, "lows first"),
+        ([0], {"cloud": np.ones((3, 50))}, "transpose"),
+        ([True], {"cloud": np.ones((50, 3))}, "boolean mask"),
+        ([[0.5]], {"classes": 2}, "whole numbers"),
+        (RGB, {"classes": 2}, "colour image"),
+        (np.broadcast_to(0, (2**15, 2**15)), {"classes": 2}, "the limit"),
+    ],
+)
+def test_what_is_ambiguous_gets_a_message(values, bound, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        explore(values, **bound)
+
+
+def test_a_real_stereo_pair():
+    _, right, disparity = data.stereo_motorcycle()
+    y, x = np.indices(disparity.shape)
+    matches = np.stack([x - disparity, y], -1)
+    expected = (~(matches[..., 0] >= 0)).sum()
+    assert counts(explore(matches, image=right)) == (expected, disparity.size, "image")

@@ -1,0 +1,93 @@
+"""Which sample holds the bad values."""
+
+import pytest
+import torch
+from helpers import finding
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+BAD_INDEX = 37
+
+
+class Masks(Dataset):
+    def __len__(self):
+        return 64
+
+    def __getitem__(self, index):
+        mask = torch.zeros(8, 8, dtype=torch.uint8)
+        mask[2, 3] = 9 * (index == BAD_INDEX)
+        return {"mask": mask, "path": f"bilder/ö {index}.png", "index": index}
+
+
+def training(loss):
+    return f"""
+        for epoch in range(2):
+            for step, batch in enumerate(loader):
+                seen[:] = batch["index"].tolist()
+                target = batch["mask"].long()
+                {loss}
+    """
+
+
+LOSSES = [
+    "F.cross_entropy(torch.rand(8, 3, 8, 8), target)",
+    "F.cross_entropy(torch.rand(512, 3), target.view(-1))",
+    "F.one_hot(F.pad(target, (1, 1))[:, 1:].reshape(-1), 3)",
+    "F.one_hot(target.permute(1, 2, 0), 3)",
+]
+
+
+@pytest.mark.parametrize(("loss", "workers"), [*((loss, 0) for loss in LOSSES), (LOSSES[0], 2)])
+def test_dataset_index_row_and_file_name(loss, workers):
+    loader, seen = DataLoader(Masks(), 8, shuffle=True, num_workers=workers), []
+    found = finding(training(loss), loader=loader, seen=seen)
+    [sample] = found["samples"]
+    assert (sample["row"], sample["dataset_index"]) == (seen.index(BAD_INDEX), BAD_INDEX)
+    assert sample["entries"] == {'batch["path"]': f"bilder/ö {BAD_INDEX}.png"}
+    assert list(found["loops"]) == ["epoch", "step"]
+
+
+def test_prefetching_does_not_confuse_batches():
+    source = "batches = list(loader)\nfor b in batches: F.one_hot(b['mask'].long(), 3)"
+    found = finding(source, loader=DataLoader(Masks(), 8, shuffle=True))
+    assert found["samples"][0]["dataset_index"] == BAD_INDEX
+
+
+def test_a_collate_function_may_reorder_so_no_index_is_claimed():
+    loader = DataLoader(Masks(), 8, collate_fn=lambda items: default_collate(items[::-1]))
+    [sample] = finding(training(LOSSES[0]), loader=loader, seen=[])["samples"]
+    assert (sample["row"], sample["dataset_index"]) == (2, None)
+
+
+def test_rows_shuffled_after_loading_are_not_tied_to_the_dataset():
+    loss = "F.one_hot(target.flip(0), 3)"
+    [sample] = finding(training(loss), loader=DataLoader(Masks(), 8), seen=[])["samples"]
+    assert (sample["dataset_index"], sample["entries"]) == (None, {})
+
+
+def test_fast_mode_names_the_row_and_file():
+    found = finding(training(LOSSES[1]), loader=DataLoader(Masks(), 8), seen=[], fast=True)
+    assert [(s["row"], s["dataset_index"], len(s["entries"])) for s in found["samples"]] == [(5, None, 1)]
+    assert found["loops"] == {"epoch": "0", "step": "4"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["torch.ones(5, 2)[torch.tensor([0, 9, 1])]", "y = torch.tensor([-1, 9, 0])\nF.one_hot(y[y >= 0], 3)"],
+)
+def test_rows_that_are_no_samples_are_not_named(source):
+    assert finding(source)["samples"] == []
+
+
+def test_class_names_are_not_taken_for_sample_names():
+    found = finding("class_names = ['cat', 'dog']\nF.one_hot(torch.tensor([0, 2]), 2)")
+    assert [(sample["row"], sample["entries"]) for sample in found["samples"]] == [(1, {})]
+
+
+class Broken(Masks):
+    def __getitem__(self, index):
+        return torch.ones(BAD_INDEX)[[index]]
+
+
+def test_a_bad_index_inside_a_worker():
+    found = finding("list(loader)", loader=DataLoader(Broken(), 8, num_workers=2))
+    assert "BAD_INDEX)[[index]]" in found["location"]["code"]

@@ -1,0 +1,120 @@
+"""The right view opens by itself, and its numbers are exact."""
+
+import base64
+import io
+
+import numpy as np
+import pytest
+import torch
+from helpers import finding, shown
+from PIL import Image
+
+from nbdebug.diagnose.tally import Tally
+from nbdebug.model.evidence import Column
+
+R = "torch.randint"
+VIEWS = {
+    "yolo": (f"b, a, gj, gi = {R}(2, (50,)), {R}(3, (50,)), *{R}(14, (2, 50))\ntorch.ones(2, 3, 13, 13, 85)[b, a, gj, gi]", "image"),
+    "many_classes": (f"cls, (y, x) = {R}(80, (99,)), (torch.rand(2, 99) * 70).long()\ntorch.ones(80, 64, 64)[cls, y, x]", "image"),
+    "bad_class_axis": (f"cls, (y, x) = {R}(9, (99,)), {R}(64, (2, 99))\ntorch.ones(3, 64, 64)[cls, y, x]", "none"),
+    "voxels": (f"c = {R}(24, (500, 3))\ntorch.ones(20, 20, 20)[c[:, 0], c[:, 1], c[:, 2]]", "cloud"),
+    "batched_voxels": (f"b, z, y, x = {R}(2, (99,)), *{R}(12, (3, 99))\ntorch.ones(2, 10, 20, 20)[b, z, y, x]", "cloud"),
+    "flat_gather": (f"torch.rand(2, 8, 16, 24).flatten(2).gather(2, {R}(500, (2, 1, 40)).expand(2, 8, 40))", "image"),
+    "flat_channels_last": (f"torch.rand(2, 8, 16, 24).permute(0, 2, 3, 1).reshape(-1, 8)[{R}(999, (99,))]", "image"),
+    "anchors": (f"torch.rand(8, 600, 4).view(-1, 4)[{R}(6000, (99,))]", "none"),
+    "per_row_choice": (f"torch.rand(32, 20)[torch.arange(32), {R}(30, (32,))]", "none"),
+    "confusion": (f"a, p = {R}(22, (2, 400))\nconfusion = torch.zeros(20, 20)\nconfusion[a, p] += 1", "none"),
+    "sequence": (f"torch.rand(16, 64, 32)[{R}(16, (99,)), {R}(80, (99,))]", "none"),
+    "tokens": (f"F.embedding({R}(120, (16, 32)), torch.rand(100, 3))", "none"),
+    "token_loss": (f"F.cross_entropy(torch.rand(16, 9, 32), {R}(11, (16, 32)))", "none"),
+    "flattened_mask": (f"F.cross_entropy(torch.rand(2 * 16 * 24, 3), {R}(4, (2, 16, 24)).view(-1))", "mask"),
+    "scatter_one_hot": (f"torch.zeros(2, 3, 16, 24).scatter_(1, {R}(4, (2, 1, 16, 24)), 1)", "mask"),
+    "palette": ("m = torch.zeros(32, 32).long(); m[8:20, 8:20] = 255\ntorch.rand(21, 3)[m]", "mask"),
+    "probabilities": ("F.binary_cross_entropy(torch.randn(2, 1, 16, 16), torch.ones(2, 1, 16, 16))", "mask"),
+    "cloud_rows": (f"torch.rand(500, 3).index_select(0, {R}(600, (99,)))", "cloud"),
+    "cloud_gather": (f"torch.rand(2, 500, 3).gather(1, {R}(600, (2, 99, 1)).expand(2, 99, 3))", "cloud"),
+    "cloud_channels_first": (f"torch.rand(2, 3, 500).gather(2, {R}(600, (2, 1, 99)).expand(2, 3, 99))", "cloud"),
+}
+
+
+@pytest.mark.parametrize("fast", [False, True], ids=["full", "fast"])
+@pytest.mark.parametrize("name", VIEWS)
+def test_view(name, fast):
+    source, view = VIEWS[name]
+    # Without history, a reshape that copied has forgotten its shape.
+    assert finding(source, fast=fast)["view"] == ("none" if fast and name == "flat_channels_last" else view)
+
+
+def decoded(picture):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(picture))))
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    ["rgb[y, x]", "rgb.permute(2, 0, 1).contiguous()[:, y, x]", "rgb.view(-1, 3)[y * 30 + x]",
+     "torch.stack([rgb * 0, rgb]).permute(0, 3, 1, 2)[torch.ones(2).long(), :, y, x]"],
+)
+def test_the_backdrop_is_the_indexed_content(lookup):
+    rgb = torch.randint(256, (20, 30, 3), dtype=torch.uint8)
+    finding(f"y, x = torch.tensor([[3.5, 25], [4.25, 9]]).long()\n{lookup}", rgb=rgb)
+    [sheet] = shown().scene.sheets
+    assert np.array_equal(decoded(sheet.backdrop), rgb)
+    assert sheet.coordinates == [[4.25, 9], [3.5, 25]]
+    assert sheet.points.bad == [False, True]
+
+
+def test_a_flat_index_with_no_history_says_so():
+    finding("torch.rand(3, 20, 30).flatten(1)[:, torch.tensor([31, 700])]")
+    assert "Only the flat number is known" in shown().scene.caption
+    assert shown().scene.sheets[0].coordinates == [[1.5, 10.5], [1.5, 23.5]]
+
+
+def test_far_points_are_listed_and_do_not_ruin_the_zoom():
+    points = torch.rand(2, 100) * 20
+    points[0, :3] = torch.tensor([float("nan"), 1e9, 25])
+    finding("y, x = points.long()\ntorch.ones(20, 30)[y, x]", points=points)
+    scene = shown().scene
+    assert scene.window[1][1] < 30
+    assert "2 points at NaN or too far away" in scene.sheets[0].note
+
+
+def test_queries_that_lack_a_match_are_placed_in_the_cloud():
+    cloud, queries = torch.rand(200, 3), torch.tensor([[0.5, 0.5, 0.5], [9.0, 8, 7]])
+    source = "d, ids = torch.cdist(queries, cloud).topk(4, largest=False)\ncloud[ids.masked_fill(d > 1, 200)]"
+    finding(source, cloud=cloud, queries=queries)
+    [sheet] = shown().scene.sheets
+    places = np.array(sheet.coordinates).T[sheet.points.bad]
+    assert places.tolist() == [[9, 8, 7]] * 4
+    assert "`queries`" in shown().scene.caption
+
+
+def test_one_bad_pixel_survives_shrinking_and_its_sample_comes_first():
+    mask = torch.zeros(3, 1100, 1100, dtype=torch.long)
+    mask[0, :9], mask[2, 1001, 77] = 255, 7
+    finding("F.nll_loss(torch.zeros(3, 2, 1100, 1100), mask, ignore_index=255)", mask=mask)
+    scene = shown().scene
+    sheet = scene.sheets[0]
+    assert [(bar.label, bar.count) for bar in scene.legend if bar.state in ("bad", "ignored")] == [("7", 1), ("255 (ignored)", 9900)]
+    assert [scene.legend[n].state for n in decoded(sheet.cells).ravel()].count("bad") == 1
+    assert [p for p, bad in zip(sheet.points.positions, sheet.points.bad, strict=True) if bad] == [[2, 1001, 77]]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bars_are_exact_and_never_straddle_a_bound(seed):
+    rng = np.random.default_rng(seed)
+    is_float, size = seed % 3 == 0, int(10 ** rng.uniform(0, 6))
+    low, high = (0, 1) if is_float else (-size * (seed % 2), size - 1)
+    odd = [np.nan, np.inf, -np.inf, 1e30] if is_float else [-(2**63), 2**63 - 1, 255, -100]
+    values = rng.normal(high / 2, (high + 1) * 10 ** rng.uniform(-1, 2), rng.integers(1, 3000))
+    values = values.astype(np.float32 if is_float else np.int64)
+    values[: seed % 5] = rng.choice(odd, len(values[: seed % 5]))
+    tally = Tally([Column(values, low, high)], ignore=255 if seed % 4 == 1 and not is_float else None)
+    [histogram], ignored = tally.histograms, values == tally.worst.ignore
+    is_bad = ~((values >= low) & (values <= high) | ignored)
+    bars = histogram.bar_of(values)
+    assert tally.bad == is_bad.sum()
+    assert np.bincount(bars, minlength=len(histogram.bars)).tolist() == [bar.count for bar in histogram.bars]
+    assert [histogram.bars[bar].state == "bad" for bar in bars] == is_bad.tolist()
+    assert len(histogram.bars) < 256
+    chosen = tally.choose(400)
+    assert set(bars[is_bad]) <= set(bars[chosen])

@@ -1,0 +1,149 @@
+"""`nbdebug run`."""
+
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from helpers import python
+
+import nbdebug
+
+BAD = "import torch\ntorch.ones(3)[torch.tensor([0, 5])]\n"
+SUSPECT = "torch.nn.functional.binary_cross_entropy_with_logits(torch.ones(1), -torch.ones(1))"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "mes données").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def run(folder, source, *flags):
+    (folder / "train.py").write_text(textwrap.dedent(source))
+    return python("-m", "nbdebug", "run", *flags, "train.py")
+
+
+def saved(folder):
+    paths = sorted(folder.glob("nbdebug-reports/*.nbdebug"))
+    assert all(path.with_suffix(".html").stat().st_size > 1e6 for path in paths)
+    return [nbdebug.load(path).to_dict()["findings"][0] for path in paths]
+
+
+@pytest.mark.parametrize("target", [["job/train.py"], ["-m", "job.train"]])
+def test_the_script_sees_what_it_would_under_python(folder, target):
+    (folder / "job").mkdir()
+    (folder / "job/train.py").write_text(
+        "import atexit, pickle, sys\n"
+        "class Mine: pass\n"
+        "atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Mine())))))\n"
+        "print(sys.argv, sys.path[0], __name__, __file__, __package__, input(), sorted(globals()))\n"
+        "sys.exit(7)"
+    )
+    words = [*target, "--fast", "--", "-m", "é ü", "--help"]
+    plain, checked = (python(*lead, *words, input="typed") for lead in ([], ["-m", "nbdebug", "run", "--fast"]))
+    assert (checked.returncode, checked.stdout, checked.stderr) == (7, plain.stdout, "")
+    assert not (folder / "nbdebug-reports").exists()
+
+
+def test_another_error_is_pythons_own(folder):
+    checked = run(folder, "def f(): 1 / 0\nf()", "--fast")
+    assert (checked.returncode, checked.stderr) == (1, python("train.py").stderr)
+
+
+def test_a_finding_is_printed_and_saved_and_never_overwritten(folder):
+    for _ in range(2):
+        result = run(folder, BAD, "--fast")
+    assert result.returncode == 1 and "\x1b" not in result.stderr
+    assert max(map(len, result.stderr.splitlines())) <= 80
+    assert "train.py, line 2" in result.stderr and "nbdebug-reports/train-" in result.stderr
+    assert [(found["bad"], found["total"]) for found in saved(folder)] == [(1, 2)] * 2
+    path = next(folder.glob("*/*.nbdebug"))
+    shown = python("-m", "nbdebug", "show", path, "--html", "page.html")
+    assert "1 of 2 indices" in shown.stdout and (folder / "page.html").exists()
+
+
+def test_a_missing_script_is_one_line(folder):
+    result = python("-m", "nbdebug", "run", "nope.py")
+    assert (result.returncode, result.stderr) == (2, "nbdebug: nope.py: No such file or directory\n")
+
+
+def test_an_unwritable_folder_still_prints(folder):
+    result = run(folder, BAD, "--fast", "--report", "train.py/reports")
+    assert "1 of 2 indices" in result.stderr and "could not be saved" in result.stderr
+
+
+def test_a_finding_survives_torchscript_and_a_bare_except(folder):
+    source = """
+        import torch
+        @torch.jit.script
+        def pick(x, i):
+            return x[i]
+        try:
+            pick(torch.ones(3), torch.tensor([5]))
+        except:
+            pass
+    """
+    assert run(folder, source).returncode == 1
+    assert saved(folder)[0]["location"]["line"] == 7
+
+
+def test_warnings_come_at_once_and_ctrl_c_ends_the_run(folder):
+    (folder / "train.py").write_text(f"import torch\nfor _ in range(3): {SUSPECT}\nprint(flush=True)\ninput()")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [sys.executable, "-m", "nbdebug", "run", "--fast", "train.py"],
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
+    ) as process:
+        process.stdout.readline()
+        assert saved(folder)[0]["severity"] == "warning"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == -signal.SIGINT
+    assert saved(folder)[0]["repeats"] == 3
+
+
+def test_a_warning_fails_only_a_strict_run(folder):
+    source = f"import torch\n{SUSPECT}"
+    assert [run(folder, source, "--fast", *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_bad_index_in_a_worker(folder, method):
+    source = f"""
+        import torch
+        class Data(torch.utils.data.Dataset):
+            def __len__(self):
+                return 8
+            def __getitem__(self, i):
+                return torch.ones(4)[[i]]
+        if __name__ == "__main__":
+            for batch in torch.utils.data.DataLoader(Data(), num_workers=2, multiprocessing_context="{method}"):
+                print(int(batch))
+    """
+    result = run(folder, source)
+    assert (result.returncode, result.stdout) == (1, "1\n" * 4)
+    assert result.stderr.count("out of range for") == 1
+    assert [found["location"]["line"] for found in saved(folder)] == [7]
+
+
+def test_torchrun_names_the_failing_rank_and_ends(folder, monkeypatch):
+    (folder / "train.py").write_text(
+        textwrap.dedent("""
+            import torch, torch.distributed as dist
+            dist.init_process_group("gloo")
+            model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 3))
+            for step in range(5):
+                labels = torch.tensor([0, 3 if (step, dist.get_rank()) == (2, 1) else 1])
+                torch.nn.functional.cross_entropy(model(torch.ones(2, 4)), labels).backward()
+        """)
+    )
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    launcher = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    result = python("-m", "torch.distributed.run", *launcher, "-m", "nbdebug", "run", "train.py")
+    assert result.returncode != 0 and "rank 1: error" in result.stderr
+    [path], [found] = folder.glob("*/*.nbdebug"), saved(folder)
+    assert "rank1" in path.name and found["loops"] == {"step": "2"}

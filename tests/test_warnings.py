@@ -1,0 +1,111 @@
+"""Bugs that never raise, and the correct code that looks like them."""
+
+import pytest
+import torch
+from helpers import check, finding
+
+SETUP = """
+H, W = 40, 60
+image, uv = torch.rand(H, W), torch.rand(500, 2) * torch.tensor([W - 1, H - 1])
+depth = torch.ones(500); depth[:7] = 0
+def sample(grid, **options):
+    return F.grid_sample(image[None, None], grid.view(1, 1, -1, 2), align_corners=True, **options)
+"""
+BUGS = {
+    "wrap": ("x, y = (uv - 8).floor().long().T\nimage[y, x]", "wrap around", None),
+    "wrap_on_write": ("x, y = (uv - 8).long().T\nimage[y, x] = 1", "wrap around", None),
+    "wrap_after_crop": ("x, y = (uv.long() - 9).T\nimage[y, x]", "wrap around", None),
+    "wrap_filtered_above_only": (
+        "p = uv - 8\nx, y = p[(p[:, 0] < W) & (p[:, 1] < H)].long().T\nimage[y, x]",
+        "wrap around",
+        None,
+    ),
+    "wrap_flat": ("x, y = uv[:, 0].long(), (uv[:, 1] - 8).long()\nimage.view(-1)[y * W + x]", "wrap", None),
+    "grid_in_pixels": ("sample(uv)", "outside -1 to 1", 500),
+    "grid_in_pixels_with_border": ("sample(uv, padding_mode='border')", "outside -1 to 1", 500),
+    "grid_in_pixels_of_larger_image": ("sample(uv * 8)", "outside -1 to 1", 500),
+    "nan_times_width": ("y = (depth / depth).long()\nimage.view(-1)[y * W + 3]", "NaN", 7),
+    "nan_clamped_after_cast": ("y = (uv[:, 1] / depth).long().clamp(0, H - 1)\nimage[y[:100]]", "NaN", 7),
+    "nan_clamped_in_place": ("y = (uv[:, 1] / depth).long()\ny.clamp_(0, H - 1)\nimage[y]", "NaN", 7),
+    "column_into_next_row": (
+        "x, y = (uv * torch.tensor([1.2, 0.9])).long().T\nimage.flatten()[y * W + x]",
+        "another row",
+        None,
+    ),
+    "soft_targets": ("F.binary_cross_entropy_with_logits(depth, depth * 2 - 1)", "between 0 and 1", 7),
+}
+IDIOMS = {
+    "last": "image[[-1]]; image[[0, -1, -2], [-3, 0, -1]]",
+    "all_negative": "image[-1 - torch.randint(9, (99,)), -1 - torch.randint(9, (99,))]",
+    "any_valid_index": "image[torch.randint(-H, H, (500,)), torch.randint(-W, W, (500,))]",
+    "ring": "i = torch.arange(H); image[i - 1]; image[(i - 5)[:, None], torch.arange(W) - 4]",
+    "periodic_stencil": "x, y = uv.long().T\nimage[y - 1, x] + image[y - 2, x - 2]",
+    "centred_kernel": "y, x = torch.meshgrid(*[torch.arange(-4, 5)] * 2, indexing='ij'); image[y, x] = 1",
+    "frequencies": "k = (torch.fft.fftfreq(H) * H).round().long(); image[k[:, None], k]",
+    "last_token": "image[torch.arange(H), torch.randint(9, (H,)) - 1]",
+    "padding_row": "x = uv[:, 0].long(); x[::3] = -1; image[uv[:, 1].long(), x]",
+    "relative_positions": "i = torch.arange(20); torch.rand(39)[i[:, None] - i]",
+    "masked_before": "x, y = (uv - 8).long().T\nok = (x >= 0) & (y >= 0)\nimage[y, x] * ok",
+    "masked_afterwards": "x, y = (uv - 8).long().T\nv = image[y, x]\nv[(x < 0) | (y < 0)] = 0",
+    "nan_filtered": "y = (uv[:, 1] / depth).long()\nimage[y[depth > 0]]",
+    "nan_replaced": "y = (uv[:, 1] / depth).long()\nimage[torch.where(depth > 0, y, 0)]",
+    "nan_overwritten": "y = (uv[:, 1] / depth).long()\ny[:7] = 0\nimage[y]",
+    "nan_sliced_off": "y = (uv[:, 1] / depth).long()\nimage[y[7:]]",
+    "nan_clamped_and_masked": "y = uv[:, 1] / depth\nok = y.isfinite()\nimage[y.long().clamp(0, 9), 0] * ok",
+    "infinity_clamped_as_float": "image[(1 / depth).clamp(max=9).long()]",
+    "log_buckets": "d = torch.arange(30)\nfar = (d.float().log() * 3).long()\nimage[torch.where(d < 4, d, far)]",
+    "flow": "sample(uv / 30 - 1 + 0.8); sample(uv / 30 + 1.5); sample(torch.randn(500, 2) * 40)",
+    "tiling": "sample(uv / 5, padding_mode='reflection')",
+    "flat_neighbours": "x, y = (uv / 2 + 2).long().T\nimage.view(-1)[(y * W + x)[:, None] + torch.tensor([-W, W])]",
+    "audio_frames": "torch.rand(1600)[torch.arange(30)[:, None] * 40 + torch.arange(100)]",
+    "confusion_matrix": "torch.zeros(25).index_add_(0, uv[:, 0].long() % 5 * 5 + uv[:, 1].long() % 5, depth)",
+    "buckets": "torch.rand(4)[torch.bucketize(uv[:, 0] / depth, torch.tensor([1.0, 2, 3]))]",
+    "rounded_targets": "F.binary_cross_entropy_with_logits(depth, depth * 1.000001)",
+    "targets_masked_afterwards": "F.binary_cross_entropy_with_logits(depth, depth - 1, reduction='none')",
+    "targets_weighted_out": "F.binary_cross_entropy_with_logits(depth, depth * 2 - 1, weight=depth)",
+}
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_silent_bug_warns_and_runs_on_unless_strict(name):
+    source, phrase, bad = BUGS[name]
+    ran = []
+    found = finding(f"{SETUP}{source}\nran.append(1)", ran=ran)
+    assert (found["severity"], ran) == ("warning", [1])
+    assert phrase in found["headline"]
+    assert found["bad"] == bad or bad is None or (bad == 500 and found["bad"] > 490)
+    assert "strict" in finding(f"{SETUP}{source}\nran.append(2)", ran=ran, strict=True)["status"]
+    assert ran == [1]
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+def test_idiom_is_quiet(name):
+    assert check(SETUP + IDIOMS[name], strict=True) == []
+
+
+def test_wrapped_points_are_the_negative_ones():
+    points = torch.rand(300, 2) * 30 - 5
+    found = finding("y, x = points.floor().long().T\ntorch.ones(40, 50)[y, x]", points=points)
+    assert found["bad"] == (points < 0).any(1).sum()
+    assert [axis["low"] for axis in found["axes"]] == [-40, -50]
+
+
+def test_take_along_dim_is_a_warning_where_torch_wraps_it():
+    call = "torch.ones(2, 3).take_along_dim(torch.tensor([[0], [7]]), 1)"
+    try:
+        eval(call)
+        severity = "warning"
+    except (RuntimeError, IndexError):
+        severity = "error"
+    found = finding(call)
+    assert (found["severity"], found["bad"]) == (severity, 1)
+
+
+def test_one_finding_a_line_with_a_repeat_count():
+    source = "image.requires_grad_()\nx, y = (uv - 8).long().T\nfor _ in range(5): image[y, x].sum().backward()"
+    assert finding(SETUP + source)["repeats"] == 5
+
+
+def test_errors_come_before_warnings():
+    found = check(SETUP + "sample(uv)\nimage[[99]]")
+    assert [f["severity"] for f in found] == ["error", "warning"]
