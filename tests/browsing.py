@@ -19,22 +19,34 @@ OFFLINE_SCHEMES = ("http://127.0.0.1:", "file:", "data:", "blob:", "about:")
 
 @contextlib.contextmanager
 def chromium():
-    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    found = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH; or set CHROMIUM")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "Chromium is not on PATH; or set CHROMIUM"
+        )
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(
+            executable_path=found, args=["--disable-background-networking"]
+        )
 
 
 @contextlib.contextmanager
 def offline_page(browser, **options):
     """A page that fails the test on a script error, or on a request to another machine."""
-    page, problems = browser.new_page(**{"viewport": {"width": 1200, "height": 1000}, **options}), []
+    page, problems = (
+        browser.new_page(**{"viewport": {"width": 1200, "height": 1000}, **options}),
+        [],
+    )
     page.set_default_timeout(90_000)
     page.on("pageerror", lambda error: problems.append(error.stack or str(error)))
-    page.route(lambda url: not url.startswith(OFFLINE_SCHEMES), lambda route: (problems.append(route.request.url), route.abort()))
+    page.route(
+        lambda url: not url.startswith(OFFLINE_SCHEMES),
+        lambda route: (problems.append(route.request.url), route.abort()),
+    )
     try:
         yield page
     finally:
@@ -58,10 +70,23 @@ class Lab:
             self.port = probe.getsockname()[1]
 
     def __enter__(self):
-        folders = {"JUPYTERLAB_SETTINGS_DIR": ".settings", "JUPYTERLAB_WORKSPACES_DIR": ".workspaces", "JUPYTER_CONFIG_DIR": ".config", "JUPYTER_DATA_DIR": ".data", "IPYTHONDIR": ".ipython"}
+        folders = {
+            "JUPYTERLAB_SETTINGS_DIR": ".settings",
+            "JUPYTERLAB_WORKSPACES_DIR": ".workspaces",
+            "JUPYTER_CONFIG_DIR": ".config",
+            "JUPYTER_DATA_DIR": ".data",
+            "IPYTHONDIR": ".ipython",
+        }
         self.server = subprocess.Popen(
             [
-                *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+                *(
+                    sys.executable,
+                    "-m",
+                    "jupyterlab",
+                    "--no-browser",
+                    "--allow-root",
+                    "--ip=127.0.0.1",
+                ),
                 *(f"--port={self.port}", f"--IdentityProvider.token={self.token}"),
                 *("--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly"),
             ],
@@ -87,12 +112,17 @@ class Lab:
 
     def open(self, page, name):
         page.goto(f"http://127.0.0.1:{self.port}/lab/tree/{name}?token={self.token}&reset")
-        page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+        )
         page.evaluate("jupyterapp.shell.collapseLeft()")
 
 
 def command(page, name, **arguments):
-    page.evaluate("async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments])
+    page.evaluate(
+        "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }",
+        [name, arguments],
+    )
 
 
 def run_cell(page, number):
@@ -116,7 +146,9 @@ class Panel:
         self.readout = self.root.locator(".nbdebug-readout")
 
     def trace(self, plot, name, field):
-        return plot.evaluate("(gd, [name, field]) => gd.data.find(t => t.name === name)?.[field]", [name, field])
+        return plot.evaluate(
+            "(gd, [name, field]) => gd.data.find(t => t.name === name)?.[field]", [name, field]
+        )
 
     def wait_for_trace(self, plot, name, field, condition):
         for _ in range(100):

@@ -48,7 +48,9 @@ def _placed(empty, storage, like):
 
 
 def _storage_on(device, storage):
-    return torch._C._construct_storage_from_data_pointer(storage.data_ptr(), device, storage.nbytes())
+    return torch._C._construct_storage_from_data_pointer(
+        storage.data_ptr(), device, storage.nbytes()
+    )
 
 
 def to_host(tensor):
@@ -90,7 +92,9 @@ def launch(op, *args, **kwargs):
         metas = tree_map_only(torch.Tensor, lambda t: t.to("meta"), hosts)
         shapes = op(*metas[0], **metas[1])
         result = tree_map_only(torch.Tensor, lambda t: torch.zeros_like(t, device="cpu"), shapes)
-    return tree_map_only(torch.Tensor, lambda t: given[id(t)] if id(t) in given else to_sim(t), result)
+    return tree_map_only(
+        torch.Tensor, lambda t: given[id(t)] if id(t) in given else to_sim(t), result
+    )
 
 
 _fallback = torch.library.Library("_", "IMPL")

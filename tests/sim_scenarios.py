@@ -142,7 +142,10 @@ def test_pictures_and_warnings_come_from_the_device():
     assert nbdebug.last_report()._record.findings[0].scene.sheets[0].backdrop
     [warning] = check("y, x = (points / 2 - 9).long()\nimage[:, y, x]", image=image, points=points)
     assert warning["severity"] == "warning"
-    assert nbdebug.explore(points.T, image=image, order="yx").to_dict()["findings"][0]["bad"] == found["bad"]
+    assert (
+        nbdebug.explore(points.T, image=image, order="yx").to_dict()["findings"][0]["bad"]
+        == found["bad"]
+    )
 
 
 def test_the_magic_refuses_a_dead_device_and_fails_a_cell_that_killed_it(capsys):

@@ -60,7 +60,10 @@ def explore_image(panel):
     panel.wait_for_trace(scene, "selected", "y", lambda y: len(y) == 3)
     panel.click(scene, 40.5, 5.5)
     panel.wait_for_trace(scene, "selected", "x", lambda x: x == [40.5])
-    assert "position [1, 0]" in panel.readout.inner_text() and "= 40 (invalid)" in panel.readout.inner_text()
+    assert (
+        "position [1, 0]" in panel.readout.inner_text()
+        and "= 40 (invalid)" in panel.readout.inner_text()
+    )
 
     root.get_by_title("next sample").click()
     panel.wait_for_trace(scene, "bad", "x", lambda x: x == [50.5])
@@ -69,7 +72,9 @@ def explore_image(panel):
     panel.drag_over(scene, (43, 8), (48, 8), (48, 18), (43, 18), (43, 9))
     panel.wait_for_trace(histogram, "selected", "y", lambda y: y and list(filter(None, y)) == [2])
     root.get_by_label("axis").select_option(index=1)
-    panel.wait_for_trace(histogram, "selected", "y", lambda y: y and list(filter(None, y)) == [1, 1])
+    panel.wait_for_trace(
+        histogram, "selected", "y", lambda y: y and list(filter(None, y)) == [1, 1]
+    )
 
 
 def explore_cloud(panel):
@@ -99,7 +104,10 @@ def test_exported_mask_lights_a_bars_pixels(page, tmp_path):
     panel = exported(page, tmp_path, MASK)
     picture = "gd => gd.layout.images[0].source"
     assert "9: 1" in panel.root.locator(".nbdebug-legend").inner_text()
-    assert (panel.trace(panel.scene, "bad", "x"), panel.trace(panel.scene, "bad", "marker")["symbol"]) == ([20.5], "circle-open")
+    assert (
+        panel.trace(panel.scene, "bad", "x"),
+        panel.trace(panel.scene, "bad", "marker")["symbol"],
+    ) == ([20.5], "circle-open")
     before = panel.scene.evaluate(picture)
     panel.click(panel.histogram, 1, 5)
     assert "360 in all" in panel.readout.inner_text()
@@ -144,7 +152,9 @@ def test_in_jupyterlab(page, lab):
     ink = "gd => gd._fullLayout.font.color"
     light = panel.histogram.evaluate(ink)
     command(page, "apputils:change-theme", theme="JupyterLab Dark")
-    page.wait_for_function(f"([gd, light]) => ({ink})(gd) !== light", arg=[panel.histogram.element_handle(), light])
+    page.wait_for_function(
+        f"([gd, light]) => ({ink})(gd) !== light", arg=[panel.histogram.element_handle(), light]
+    )
     page.locator("#jupyterlab-splash").wait_for(state="detached")
     screenshot(cell, "lab-dark")
 
@@ -184,5 +194,7 @@ def test_twenty_panels_stay_drawn_and_the_saved_notebook_keeps_its_pictures(page
     lab.open(page, "copy.ipynb")
     pictures = page.locator(".jp-OutputArea img")
     pictures.nth(39).wait_for(state="attached")
-    page.wait_for_function("[...document.querySelectorAll('.jp-OutputArea img')].every(i => i.naturalWidth)")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.jp-OutputArea img')].every(i => i.naturalWidth)"
+    )
     screenshot(page.locator(".jp-Cell").nth(19), "reopened")

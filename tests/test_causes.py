@@ -18,7 +18,11 @@ TABLE_OPS = [
     "F.embedding(ids.int(), torch.randn(n, 8))",
     "nn.EmbeddingBag(n, 4)(ids)",
 ]
-ROW_OPS = ["kept[ids]", "kept.index_select(0, ids)", "kept.index_add(0, ids, kept[:1].expand(len(ids), -1))"]
+ROW_OPS = [
+    "kept[ids]",
+    "kept.index_select(0, ids)",
+    "kept.index_add(0, ids, kept[:1].expand(len(ids), -1))",
+]
 PIXEL_OPS = [
     "torch.rand(H, W)[r, c]",
     "torch.rand(3, H, W)[:, r.int(), c.int()]",
@@ -80,7 +84,9 @@ def larger_vocabulary(rng):
 
 def too_many_positions(rng):
     n = int(rng.integers(16, 600))
-    return f"ids = torch.arange(n + {pick(rng, [1, 2, 90])})[None]\n" + pick(rng, TABLE_OPS), {"n": n}
+    return f"ids = torch.arange(n + {pick(rng, [1, 2, 90])})[None]\n" + pick(rng, TABLE_OPS), {
+        "n": n
+    }
 
 
 def more_classes(rng):
@@ -92,7 +98,13 @@ def other_resolution(rng):
 
 
 def byte_mask(rng):
-    op = pick(rng, ["F.cross_entropy(torch.rand(2, 2, 9, 9), mask)", "F.binary_cross_entropy(torch.rand(2, 9, 9), mask.float())"])
+    op = pick(
+        rng,
+        [
+            "F.cross_entropy(torch.rand(2, 2, 9, 9), mask)",
+            "F.binary_cross_entropy(torch.rand(2, 9, 9), mask.float())",
+        ],
+    )
     return op, {"mask": torch.randint(2, (2, 9, 9)) * 255}
 
 
@@ -110,13 +122,18 @@ def no_visibility_filter(rng):
 
 def nan_coordinates(rng):
     odd = pick(rng, [np.nan, np.inf, -np.inf])
-    return pixels(rng, lambda size, u: np.where(u < 0.02, odd, u * (size - 1)), PIXEL_OPS[:1] + PIXEL_OPS[2:])
+    return pixels(
+        rng, lambda size, u: np.where(u < 0.02, odd, u * (size - 1)), PIXEL_OPS[:1] + PIXEL_OPS[2:]
+    )
 
 
 def filtered_rows(rng):
     count = int(rng.integers(100, 3000))
     keep = pick(rng, ["rows[rows[:, 0] > -0.5]", "rows[::2]", "rows[: len(rows) // 2].clone()"])
-    variables = {"rows": torch.randn(count, pick(rng, [3, 16])), "ids": torch.randint(count, (400,))}
+    variables = {
+        "rows": torch.randn(count, pick(rng, [3, 16])),
+        "ids": torch.randint(count, (400,)),
+    }
     return f"kept = {keep}\n" + pick(rng, ROW_OPS), variables
 
 
@@ -137,11 +154,15 @@ def narrow_ids(rng):
 
 def rounded_ids(rng):
     dtype, n = pick(rng, [("bfloat16", 1024), ("float16", 8192)])
-    return f"ids = torch.arange(n).to(torch.{dtype}).long()[None]\n" + pick(rng, TABLE_OPS), {"n": n}
+    return f"ids = torch.arange(n).to(torch.{dtype}).long()[None]\n" + pick(rng, TABLE_OPS), {
+        "n": n
+    }
 
 
 def raw_scores(rng):
-    op = pick(rng, ["F.binary_cross_entropy(x, torch.ones_like(x))", "x.bernoulli()", "x.multinomial(1)"])
+    op = pick(
+        rng, ["F.binary_cross_entropy(x, torch.ones_like(x))", "x.bernoulli()", "x.multinomial(1)"]
+    )
     return op, {"x": torch.randn(8, 50, dtype=pick(rng, [torch.float32, torch.float64])) * 3}
 
 
@@ -156,9 +177,27 @@ def corrupt_rows(rng):
 
 def smoothed_mask(rng):
     mode = pick(rng, ["bilinear", "bicubic", "area"])
-    mask = torch.tensor(rng.choice([0, 1, 255], (2, 1, 6, 6))).repeat_interleave(5, 2).repeat_interleave(5, 3)
+    mask = (
+        torch.tensor(rng.choice([0, 1, 255], (2, 1, 6, 6)))
+        .repeat_interleave(5, 2)
+        .repeat_interleave(5, 3)
+    )
     source = f"target = F.interpolate(mask.float(), (23, 41), mode='{mode}')[:, 0].long()\n"
-    return source + "F.cross_entropy(torch.rand(2, 3, 23, 41), target, ignore_index=255)", {"mask": mask}
+    return source + "F.cross_entropy(torch.rand(2, 3, 23, 41), target, ignore_index=255)", {
+        "mask": mask
+    }
+
+
+def grey_mask(rng):
+    mask = torch.tensor(rng.choice([0, 38, 75, 113], (2, 16, 16)))
+    return "F.cross_entropy(torch.rand(2, 4, 16, 16), mask)", {"mask": mask}
+
+
+def offsets_on_an_unflattened_batch(rng):
+    source = (
+        "b = torch.arange(3)[:, None]\ntorch.rand(3, n, 5)[b, torch.randint(n, (3, 40)) + b * n]"
+    )
+    return source, {"n": int(rng.integers(20, 900))}
 
 
 def lone_value(rng):
@@ -169,11 +208,11 @@ KINDS = {
     "off_by_one": [one_based_labels, far_edge],
     "sentinel": [void_labels, padded_ids],
     "table_too_small": [larger_vocabulary, too_many_positions, more_classes],
-    "scale_mismatch": [other_resolution, byte_mask],
+    "scale_mismatch": [other_resolution, byte_mask, grey_mask],
     "swapped_axes": [xy_as_row_column],
     "unclipped": [spill, no_visibility_filter],
     "non_finite": [nan_coordinates],
-    "wrong_tensor": [filtered_rows, global_ids],
+    "wrong_tensor": [filtered_rows, global_ids, offsets_on_an_unflattened_batch],
     "overflow": [narrow_ids, rounded_ids],
     "not_probability": [raw_scores],
     "stray_values": [corrupt_rows, smoothed_mask],
@@ -198,7 +237,9 @@ def test_top_cause(kind, generate):
             assert fast["location"]["line"] == found["location"]["line"]
 
 
-@pytest.mark.parametrize("generate", [one_based_labels, other_resolution, xy_as_row_column, global_ids, byte_mask])
+@pytest.mark.parametrize(
+    "generate", [one_based_labels, other_resolution, xy_as_row_column, global_ids, byte_mask]
+)
 def test_the_previewed_fix_leaves_nothing_bad(generate):
     for seed in range(8):
         source, variables = generate(np.random.default_rng(seed))
@@ -210,7 +251,12 @@ def test_the_previewed_fix_leaves_nothing_bad(generate):
 
 @pytest.mark.parametrize(
     ("mask", "kind"),
-    [((40, 60), "scale_mismatch"), ((30, 20), "swapped_axes"), ((21, 31), "off_by_one"), ((20, 77), "wrong_tensor")],
+    [
+        ((40, 60), "scale_mismatch"),
+        ((30, 20), "swapped_axes"),
+        ((21, 31), "off_by_one"),
+        ((20, 77), "wrong_tensor"),
+    ],
 )
 def test_masks_of_another_shape(mask, kind):
     found = finding("torch.ones(20, 30)[mask] = 0", mask=torch.rand(mask) > 0.5)

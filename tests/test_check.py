@@ -37,7 +37,9 @@ def test_workloads_give_the_same_bits(name, fast):
 def padded_encoder():
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, batch_first=True), 1).eval()
     with torch.no_grad():
-        return encoder(torch.randn(2, 4, 8), src_key_padding_mask=torch.arange(4) > torch.tensor([[1], [3]]))
+        return encoder(
+            torch.randn(2, 4, 8), src_key_padding_mask=torch.arange(4) > torch.tensor([[1], [3]])
+        )
 
 
 def gradient(function, *shape):
@@ -69,7 +71,10 @@ CORNERS = {
     "functionalize": lambda: torch.func.functionalize(lambda x: x[INDEX].add_(1))(torch.randn(3)),
     "padded_encoder": padded_encoder,
     "checkpoint": lambda: gradient(
-        lambda x: torch.utils.checkpoint.checkpoint(lambda y: F.dropout(y[INDEX]), x, use_reentrant=False), 3
+        lambda x: torch.utils.checkpoint.checkpoint(
+            lambda y: F.dropout(y[INDEX]), x, use_reentrant=False
+        ),
+        3,
     ),
     "svdvals": lambda: torch.linalg.svdvals(torch.randn(40, 40)),
     "eigvalsh": lambda: torch.linalg.eigvalsh(torch.randn(40, 40)),
@@ -82,10 +87,14 @@ CORNERS = {
     "float8": lambda: torch.randn(4).to(torch.float8_e4m3fn).float(),
     "complex": lambda: torch.fft.fft(torch.randn(8)).conj()[INDEX].imag,
     "mkldnn": lambda: (torch.randn(2, 2).to_mkldnn() * 2).to_dense(),
-    "cond": lambda: torch.cond(torch.tensor(True), lambda x: x[INDEX], lambda x: -x[INDEX], (torch.randn(3),)),
+    "cond": lambda: torch.cond(
+        torch.tensor(True), lambda x: x[INDEX], lambda x: -x[INDEX], (torch.randn(3),)
+    ),
     "trace": lambda: torch.jit.trace(nn.Embedding(3, 2), INDEX)(INDEX),
     "optimisers": fused_training,
-    "generator": lambda: torch.multinomial(torch.rand(9), 3, generator=torch.Generator().manual_seed(1)),
+    "generator": lambda: torch.multinomial(
+        torch.rand(9), 3, generator=torch.Generator().manual_seed(1)
+    ),
     "pickle": lambda: pickle.loads(pickle.dumps(torch.randn(3)[INDEX])),
     "resize": resized_after_a_warning,
 }
@@ -113,7 +122,9 @@ def test_compile_works_during_and_after(fast):
         graphs.append(graph)
         return graph.forward
 
-    look_up = torch.compile(lambda x: x[INDEX] + F.one_hot(INDEX, 3).sum(), backend=backend, fullgraph=True)
+    look_up = torch.compile(
+        lambda x: x[INDEX] + F.one_hot(INDEX, 3).sum(), backend=backend, fullgraph=True
+    )
     with nbdebug.check(fast=fast):
         during = look_up(torch.arange(3))
     assert findings() == []
@@ -190,13 +201,20 @@ def test_checks_come_and_go_while_a_thread_indexes():
             errors.append(error)
 
     thread = threading.Thread(target=work)
-    thread.start()
+    table = torch._C._dispatch_dump_table("aten::gather")
+    with nbdebug.check(fast=True):
+        thread.start()
+        done.wait(0.1)
     for _ in range(60):
         with nbdebug.check(fast=True):
             torch.ones(9)[INDEX]
+    with pytest.raises(IndexError) as unchecked:
+        torch.ones(3)[BAD]
     done.set()
     thread.join()
-    assert errors == []
+    assert (errors, unchecked.type) == ([], IndexError)
+    check("pass")
+    assert torch._C._dispatch_dump_table("aten::gather") == table
 
 
 def test_nested_checks_each_report():
@@ -240,7 +258,11 @@ def test_activations_die_on_time_and_history_is_bounded():
     with nbdebug.check():
         activation = torch.randn(100).relu()
         storage = weakref.ref(activation.untyped_storage())
-        state, buffer, source = activation * 2, torch.zeros(3, dtype=torch.long), torch.tensor([1, 2, 3])
+        state, buffer, source = (
+            activation * 2,
+            torch.zeros(3, dtype=torch.long),
+            torch.tensor([1, 2, 3]),
+        )
         del activation
         assert storage() is None
         counts = []
@@ -303,6 +325,8 @@ def test_an_old_torch_gets_a_clear_message(monkeypatch):
 
 
 def test_a_plain_script_shows_the_report_under_its_traceback():
-    result = python("-W", "error", "-c", "import torch, nbdebug\nwith nbdebug.check(): torch.ones(3)[[5]]")
+    result = python(
+        "-W", "error", "-c", "import torch, nbdebug\nwith nbdebug.check(): torch.ones(3)[[5]]"
+    )
     assert "nbdebug.CheckError: 1 of 1" in result.stderr
     assert "The op did not run" in result.stderr

@@ -26,7 +26,9 @@ def on_gpu(test):
 @pytest.fixture(scope="module")
 def processes():
     with ThreadPoolExecutor(8) as pool:
-        return {name: pool.submit(python, cuda_case.__file__, name, "cuda") for name in cuda_case.NAMES}
+        return {
+            name: pool.submit(python, cuda_case.__file__, name, "cuda") for name in cuda_case.NAMES
+        }
 
 
 @on_gpu
@@ -93,7 +95,9 @@ SCENARIOS = {
 @on_gpu
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(name):
-    source = "import sys, torch, nbdebug\nfrom helpers import *\n" + textwrap.dedent(SCENARIOS[name])
+    source = "import sys, torch, nbdebug\nfrom helpers import *\n" + textwrap.dedent(
+        SCENARIOS[name]
+    )
     result = python("-c", source, cwd=Path(__file__).parent)
     assert result.returncode == 0, result.stderr
 

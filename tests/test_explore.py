@@ -70,7 +70,11 @@ def test_a_batch_opens_on_its_worst_sample():
     points[1, :4], points[2, 0] = 99, -1
     report = explore(points, image=torch.rand(3, 3, 20, 30))
     sheets = report._record.findings[0].scene.sheets
-    assert [(sheet.label, sheet.bad) for sheet in sheets] == [("sample 1", 4), ("sample 2", 1), ("sample 0", 0)]
+    assert [(sheet.label, sheet.bad) for sheet in sheets] == [
+        ("sample 1", 4),
+        ("sample 2", 1),
+        ("sample 0", 0),
+    ]
 
 
 def test_mask_box_cloud_and_labels():
@@ -96,7 +100,14 @@ def test_mask_box_cloud_and_labels():
 
 @pytest.mark.parametrize(
     "bound",
-    [{"size": (2, 2)}, {"image": RGB}, {"mask": RGB[..., 0] > 9}, {"box": range(6)}, {"cloud": np.ones((4, 3))}, {"classes": 2}],
+    [
+        {"size": (2, 2)},
+        {"image": RGB},
+        {"mask": RGB[..., 0] > 9},
+        {"box": range(6)},
+        {"cloud": np.ones((4, 3))},
+        {"classes": 2},
+    ],
 )
 def test_nothing_to_check(bound):
     assert counts(explore([], **bound))[:2] == (0, 0)

@@ -12,7 +12,12 @@ import nbdebug
 pytestmark = [pytest.mark.libraries, pytest.mark.filterwarnings("ignore")]
 transformers = pytest.importorskip("transformers")
 
-SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 32}
+SMALL = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 32,
+}
 TEXT = {"vocab_size": 99, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 SEQ2SEQ = {**TEXT, "decoder_start_token_id": 0, "d_model": 32}
 MODELS = {
@@ -23,10 +28,22 @@ MODELS = {
     "T5ForConditionalGeneration": {**SEQ2SEQ, "d_ff": 32, "num_layers": 2},
     "BartForConditionalGeneration": {**SEQ2SEQ, "encoder_layers": 1, "decoder_layers": 1},
     "BertForMaskedLM": {**SMALL, **TEXT},
-    "DebertaV2ForMaskedLM": {**SMALL, **TEXT, "relative_attention": True, "position_buckets": 4, "pos_att_type": ["c2p", "p2c"]},
+    "DebertaV2ForMaskedLM": {
+        **SMALL,
+        **TEXT,
+        "relative_attention": True,
+        "position_buckets": 4,
+        "pos_att_type": ["c2p", "p2c"],
+    },
     "LongformerForMaskedLM": {**SMALL, **TEXT, "attention_window": 4},
     "ViTForImageClassification": {**SMALL, "image_size": 32},
-    "SwinForImageClassification": {"image_size": 32, "embed_dim": 12, "depths": [2, 2], "num_heads": [2, 2], "window_size": 2},
+    "SwinForImageClassification": {
+        "image_size": 32,
+        "embed_dim": 12,
+        "depths": [2, 2],
+        "num_heads": [2, 2],
+        "window_size": 2,
+    },
     "SegformerForSemanticSegmentation": {"num_labels": 3},
 }
 
@@ -44,12 +61,18 @@ def exercise(name):
         inputs = {"pixel_values": torch.randn(2, 3, 32, 32)}
     else:
         ids, mask = torch.randint(3, 99, (2, 12)), torch.arange(12) >= torch.tensor([[0], [4]])
-        inputs, labels = {"input_ids": ids, "attention_mask": mask.long()}, ids.masked_fill(~mask, -100)
+        inputs, labels = (
+            {"input_ids": ids, "attention_mask": mask.long()},
+            ids.masked_fill(~mask, -100),
+        )
     loss = model(**inputs, labels=labels).loss
     loss.backward()
     results = [loss, *(p.grad for p in model.parameters() if p.grad is not None)]
     if model.can_generate():
-        for options in ({"do_sample": True, "top_p": 0.9, "repetition_penalty": 1.2}, {"num_beams": 2}):
+        for options in (
+            {"do_sample": True, "top_p": 0.9, "repetition_penalty": 1.2},
+            {"num_beams": 2},
+        ):
             results.append(model.eval().generate(**inputs, max_new_tokens=4, **options))
     return results
 
@@ -79,7 +102,9 @@ def test_gpt2_tables(ids, bad, high, module):
     assert found["library"]["file"].endswith("modeling_gpt2.py")
 
 
-ROWS = [{"pixel_values": torch.ones(3, 32, 32), "labels": 7 if i == 11 else i % 2} for i in range(16)]
+ROWS = [
+    {"pixel_values": torch.ones(3, 32, 32), "labels": 7 if i == 11 else i % 2} for i in range(16)
+]
 
 
 def assert_names(code):
@@ -89,7 +114,9 @@ def assert_names(code):
 
 
 def test_hugging_face_trainer(tmp_path):
-    options = transformers.TrainingArguments(tmp_path, per_device_train_batch_size=4, use_cpu=True, report_to=[])
+    options = transformers.TrainingArguments(
+        tmp_path, per_device_train_batch_size=4, use_cpu=True, report_to=[]
+    )
     trainer = transformers.Trainer(build("ViTForImageClassification"), options, train_dataset=ROWS)
     with pytest.raises(nbdebug.CheckError), nbdebug.check():
         trainer.train()
@@ -105,7 +132,9 @@ def test_lightning():
             self.head = torch.nn.Linear(32, 2)
 
         def training_step(self, batch, number):
-            return torch.nn.functional.cross_entropy(self.head(batch["pixel_values"][:, 0, 0]), batch["labels"])
+            return torch.nn.functional.cross_entropy(
+                self.head(batch["pixel_values"][:, 0, 0]), batch["labels"]
+            )
 
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters())

@@ -17,7 +17,10 @@ class Cell:
             timeout=120,
             **options,
         )
-        self.ok, self.number = reply["content"]["status"] == "ok", reply["content"].get("execution_count")
+        self.ok, self.number = (
+            reply["content"]["status"] == "ok",
+            reply["content"].get("execution_count"),
+        )
         self.printed = "".join(content["text"] for content in self.of("stream"))
         self.displays = [content["data"] for content in self.of("display_data")]
         self.values = [content["data"]["text/plain"] for content in self.of("execute_result")]
@@ -39,11 +42,18 @@ def kernel():
 @pytest.fixture
 def run(kernel):
     yield lambda source, **options: Cell(kernel, source, stop_on_error=False, **options)
-    assert Cell(kernel, f"assert not torch._C._len_torch_dispatch_stack()\n{BAD}", stop_on_error=False).errors[0]["ename"] == "IndexError"
+    assert (
+        Cell(
+            kernel, f"assert not torch._C._len_torch_dispatch_stack()\n{BAD}", stop_on_error=False
+        ).errors[0]["ename"]
+        == "IndexError"
+    )
 
 
 def test_a_clean_cell_is_an_ordinary_cell_with_one_more_line(run):
-    cell = run("%%cudacheck\nawait asyncio.sleep(0)\n!echo hello\n%time x = torch.ones(2)\nint(x.sum())")
+    cell = run(
+        "%%cudacheck\nawait asyncio.sleep(0)\n!echo hello\n%time x = torch.ones(2)\nint(x.sum())"
+    )
     assert cell.ok and cell.values == ["2"] and "hello" in cell.printed
     [line] = [display["text/plain"] for display in cell.displays]
     assert line.startswith("nbdebug: nothing found") and "no GPU" in line and "\n" not in line
@@ -64,18 +74,24 @@ def test_a_failure_gives_one_short_traceback_a_card_and_a_widget(run, above):
 
 
 def test_debug_opens_in_the_users_frame(run):
-    run("%%cudacheck\ndef f(secret):\n    return torch.nn.Embedding(2, 2)(torch.tensor([5]))\nf(41)")
+    run(
+        "%%cudacheck\ndef f(secret):\n    return torch.nn.Embedding(2, 2)(torch.tensor([5]))\nf(41)"
+    )
     assert "42" in run("%debug", answers=["p secret + 1", "q"], allow_stdin=True).printed
 
 
 def test_other_errors_pass_with_their_own_traceback(run):
     cell = run("%%cudacheck\n1 / 0")
-    assert [error["ename"] for error in cell.errors] == ["ZeroDivisionError"] and cell.displays == []
+    assert [error["ename"] for error in cell.errors] == [
+        "ZeroDivisionError"
+    ] and cell.displays == []
     assert run("%%cudacheck\nraise KeyboardInterrupt").errors[0]["ename"] == "KeyboardInterrupt"
     assert run("%%cudacheck\nx = (").errors[0]["ename"] in ("SyntaxError", "_IncompleteInputError")
 
 
-@pytest.mark.parametrize("line", ["%%cudacheck --fats", "%%cudacheck --show movie", "%cudacheck maybe"])
+@pytest.mark.parametrize(
+    "line", ["%%cudacheck --fats", "%%cudacheck --show movie", "%cudacheck maybe"]
+)
 def test_a_wrong_flag_runs_nothing(run, line):
     cell = run(f"{line}\nprint('ran')")
     assert not cell.ok and "usage: %%cudacheck" in cell.printed and "ran\n" not in cell.printed
@@ -96,7 +112,9 @@ def test_each_way_of_showing(run):
     assert "error[" in run(f"%%cudacheck --show text\n{BAD}").printed
     [static] = run(f"%%cudacheck --show static\n{BAD}").displays
     [framed] = run(f"%%cudacheck --fast --show=iframe\n{BAD}").displays
-    assert "<script" not in static["text/html"] and framed["text/html"].startswith("<iframe sandbox")
+    assert "<script" not in static["text/html"] and framed["text/html"].startswith(
+        "<iframe sandbox"
+    )
 
 
 def test_on_and_off(run):

@@ -18,6 +18,10 @@ SOURCES = {
         ids[:, -2:] = -1  # <-
         ids[0, 0] = 3
         F.embedding(ids, torch.ones(9, 2))""",
+    "mask_for_a_filtered_tensor": """
+        points = torch.rand(99, 3)
+        near = points[points[:, 0] < 0.5]  # <-
+        near[points[:, 1] > 0]""",
     "marker_from_where": """
         ids = torch.randint(9, (30,))
         ids = torch.where(ids > 5, -100, ids)  # <-
@@ -133,11 +137,19 @@ def test_garbage_in_an_empty_tensor_gives_no_origin():
 
 
 def test_values_from_before_the_check_were_bad_on_arrival():
-    found = finding("x = 1\nmoved = labels.clone()\nF.one_hot(moved, 3)", labels=torch.tensor([0, 255]))
-    assert (found["origin"]["line"], found["origin"]["text"]) == (2, "already bad on arrival: 0 to 255")
+    found = finding(
+        "x = 1\nmoved = labels.clone()\nF.one_hot(moved, 3)", labels=torch.tensor([0, 255])
+    )
+    assert (found["origin"]["line"], found["origin"]["text"]) == (
+        2,
+        "already bad on arrival: 0 to 255",
+    )
 
 
 def test_each_link_gives_its_range():
     found = finding("a = torch.arange(4)\nb = a * 3\nc = b[1:].clone()\ntorch.ones(5)[c]")
-    assert [link["text"] for link in found["history"]] == ["mul: 0 to 3 became 0 to 9", "clone: 3 to 9"]
+    assert [link["text"] for link in found["history"]] == [
+        "mul: 0 to 3 became 0 to 9",
+        "clone: 3 to 9",
+    ]
     assert [link["text"] for link in found["bound_history"]] == ["made as float32[5]"]

@@ -74,7 +74,11 @@ def test_float_rule_agrees_with_torch(name, setting):
 @pytest.mark.parametrize(
     ("source", "bad", "total"),
     [
-        ("F.ctc_loss(torch.ones(9, 2, 4), torch.tensor([[1, 4, 9], [7, 2, 9]]), [9, 9], [2, 2])", 2, 4),
+        (
+            "F.ctc_loss(torch.ones(9, 2, 4), torch.tensor([[1, 4, 9], [7, 2, 9]]), [9, 9], [2, 2])",
+            2,
+            4,
+        ),
         ("F.ctc_loss(torch.ones(9, 2, 4), torch.tensor([1, 2, -1]), [9, 9], [2, 1])", 1, 3),
         ("F.multilabel_margin_loss(torch.ones(1, 4), torch.tensor([[0, 4, -1, 9]]))", 1, 2),
         ("F.embedding_bag(torch.arange(4), torch.ones(4, 2), torch.tensor([0, 3, 2]))", 1, 2),
@@ -143,7 +147,9 @@ def test_rules_for_ops_that_only_cuda_has():
     assert not breaches("cudnn_grid_sampler", image, pixels / 25 - 1)
     scores, lengths = torch.ones(9, 1, 4), [2]
     assert breaches("_cudnn_ctc_loss", scores, torch.tensor([1, 4]).int(), [9], lengths, 0, 0, 0)
-    assert not breaches("_cudnn_ctc_loss", scores, torch.tensor([1, 3]).int(), [9], lengths, 0, 0, 0)
+    assert not breaches(
+        "_cudnn_ctc_loss", scores, torch.tensor([1, 3]).int(), [9], lengths, 0, 0, 0
+    )
     left, right = torch.ones(32, 16), torch.ones(2, 16, 8)
     assert breaches("_grouped_mm", left, right, torch.tensor([16, 48]))
     assert not breaches("_grouped_mm", left, right, torch.tensor([16, 32]))

@@ -66,13 +66,18 @@ def test_rows_shuffled_after_loading_are_not_tied_to_the_dataset():
 
 def test_fast_mode_names_the_row_and_file():
     found = finding(training(LOSSES[1]), loader=DataLoader(Masks(), 8), seen=[], fast=True)
-    assert [(s["row"], s["dataset_index"], len(s["entries"])) for s in found["samples"]] == [(5, None, 1)]
+    assert [(s["row"], s["dataset_index"], len(s["entries"])) for s in found["samples"]] == [
+        (5, None, 1)
+    ]
     assert found["loops"] == {"epoch": "0", "step": "4"}
 
 
 @pytest.mark.parametrize(
     "source",
-    ["torch.ones(5, 2)[torch.tensor([0, 9, 1])]", "y = torch.tensor([-1, 9, 0])\nF.one_hot(y[y >= 0], 3)"],
+    [
+        "torch.ones(5, 2)[torch.tensor([0, 9, 1])]",
+        "y = torch.tensor([-1, 9, 0])\nF.one_hot(y[y >= 0], 3)",
+    ],
 )
 def test_rows_that_are_no_samples_are_not_named(source):
     assert finding(source)["samples"] == []

@@ -14,26 +14,68 @@ from nbdebug.model.evidence import Column
 
 R = "torch.randint"
 VIEWS = {
-    "yolo": (f"b, a, gj, gi = {R}(2, (50,)), {R}(3, (50,)), *{R}(14, (2, 50))\ntorch.ones(2, 3, 13, 13, 85)[b, a, gj, gi]", "image"),
-    "many_classes": (f"cls, (y, x) = {R}(80, (99,)), (torch.rand(2, 99) * 70).long()\ntorch.ones(80, 64, 64)[cls, y, x]", "image"),
-    "bad_class_axis": (f"cls, (y, x) = {R}(9, (99,)), {R}(64, (2, 99))\ntorch.ones(3, 64, 64)[cls, y, x]", "none"),
-    "voxels": (f"c = {R}(24, (500, 3))\ntorch.ones(20, 20, 20)[c[:, 0], c[:, 1], c[:, 2]]", "cloud"),
-    "batched_voxels": (f"b, z, y, x = {R}(2, (99,)), *{R}(12, (3, 99))\ntorch.ones(2, 10, 20, 20)[b, z, y, x]", "cloud"),
-    "flat_gather": (f"torch.rand(2, 8, 16, 24).flatten(2).gather(2, {R}(500, (2, 1, 40)).expand(2, 8, 40))", "image"),
-    "flat_channels_last": (f"torch.rand(2, 8, 16, 24).permute(0, 2, 3, 1).reshape(-1, 8)[{R}(999, (99,))]", "image"),
+    "yolo": (
+        f"b, a, gj, gi = {R}(2, (50,)), {R}(3, (50,)), *{R}(14, (2, 50))\ntorch.ones(2, 3, 13, 13, 85)[b, a, gj, gi]",
+        "image",
+    ),
+    "many_classes": (
+        f"cls, (y, x) = {R}(80, (99,)), (torch.rand(2, 99) * 70).long()\ntorch.ones(80, 64, 64)[cls, y, x]",
+        "image",
+    ),
+    "bad_class_axis": (
+        f"cls, (y, x) = {R}(9, (99,)), {R}(64, (2, 99))\ntorch.ones(3, 64, 64)[cls, y, x]",
+        "none",
+    ),
+    "voxels": (
+        f"c = {R}(24, (500, 3))\ntorch.ones(20, 20, 20)[c[:, 0], c[:, 1], c[:, 2]]",
+        "cloud",
+    ),
+    "batched_voxels": (
+        f"b, z, y, x = {R}(2, (99,)), *{R}(12, (3, 99))\ntorch.ones(2, 10, 20, 20)[b, z, y, x]",
+        "cloud",
+    ),
+    "flat_gather": (
+        f"torch.rand(2, 8, 16, 24).flatten(2).gather(2, {R}(500, (2, 1, 40)).expand(2, 8, 40))",
+        "image",
+    ),
+    "flat_channels_last": (
+        f"torch.rand(2, 8, 16, 24).permute(0, 2, 3, 1).reshape(-1, 8)[{R}(999, (99,))]",
+        "image",
+    ),
     "anchors": (f"torch.rand(8, 600, 4).view(-1, 4)[{R}(6000, (99,))]", "none"),
     "per_row_choice": (f"torch.rand(32, 20)[torch.arange(32), {R}(30, (32,))]", "none"),
-    "confusion": (f"a, p = {R}(22, (2, 400))\nconfusion = torch.zeros(20, 20)\nconfusion[a, p] += 1", "none"),
+    "confusion": (
+        f"a, p = {R}(22, (2, 400))\nconfusion = torch.zeros(20, 20)\nconfusion[a, p] += 1",
+        "none",
+    ),
     "sequence": (f"torch.rand(16, 64, 32)[{R}(16, (99,)), {R}(80, (99,))]", "none"),
     "tokens": (f"F.embedding({R}(120, (16, 32)), torch.rand(100, 3))", "none"),
     "token_loss": (f"F.cross_entropy(torch.rand(16, 9, 32), {R}(11, (16, 32)))", "none"),
-    "flattened_mask": (f"F.cross_entropy(torch.rand(2 * 16 * 24, 3), {R}(4, (2, 16, 24)).view(-1))", "mask"),
-    "scatter_one_hot": (f"torch.zeros(2, 3, 16, 24).scatter_(1, {R}(4, (2, 1, 16, 24)), 1)", "mask"),
-    "palette": ("m = torch.zeros(32, 32).long(); m[8:20, 8:20] = 255\ntorch.rand(21, 3)[m]", "mask"),
-    "probabilities": ("F.binary_cross_entropy(torch.randn(2, 1, 16, 16), torch.ones(2, 1, 16, 16))", "mask"),
+    "flattened_mask": (
+        f"F.cross_entropy(torch.rand(2 * 16 * 24, 3), {R}(4, (2, 16, 24)).view(-1))",
+        "mask",
+    ),
+    "scatter_one_hot": (
+        f"torch.zeros(2, 3, 16, 24).scatter_(1, {R}(4, (2, 1, 16, 24)), 1)",
+        "mask",
+    ),
+    "palette": (
+        "m = torch.zeros(32, 32).long(); m[8:20, 8:20] = 255\ntorch.rand(21, 3)[m]",
+        "mask",
+    ),
+    "probabilities": (
+        "F.binary_cross_entropy(torch.randn(2, 1, 16, 16), torch.ones(2, 1, 16, 16))",
+        "mask",
+    ),
     "cloud_rows": (f"torch.rand(500, 3).index_select(0, {R}(600, (99,)))", "cloud"),
-    "cloud_gather": (f"torch.rand(2, 500, 3).gather(1, {R}(600, (2, 99, 1)).expand(2, 99, 3))", "cloud"),
-    "cloud_channels_first": (f"torch.rand(2, 3, 500).gather(2, {R}(600, (2, 1, 99)).expand(2, 3, 99))", "cloud"),
+    "cloud_gather": (
+        f"torch.rand(2, 500, 3).gather(1, {R}(600, (2, 99, 1)).expand(2, 99, 3))",
+        "cloud",
+    ),
+    "cloud_channels_first": (
+        f"torch.rand(2, 3, 500).gather(2, {R}(600, (2, 1, 99)).expand(2, 3, 99))",
+        "cloud",
+    ),
 }
 
 
@@ -42,7 +84,9 @@ VIEWS = {
 def test_view(name, fast):
     source, view = VIEWS[name]
     # Without history, a reshape that copied has forgotten its shape.
-    assert finding(source, fast=fast)["view"] == ("none" if fast and name == "flat_channels_last" else view)
+    assert finding(source, fast=fast)["view"] == (
+        "none" if fast and name == "flat_channels_last" else view
+    )
 
 
 def decoded(picture):
@@ -51,8 +95,12 @@ def decoded(picture):
 
 @pytest.mark.parametrize(
     "lookup",
-    ["rgb[y, x]", "rgb.permute(2, 0, 1).contiguous()[:, y, x]", "rgb.view(-1, 3)[y * 30 + x]",
-     "torch.stack([rgb * 0, rgb]).permute(0, 3, 1, 2)[torch.ones(2).long(), :, y, x]"],
+    [
+        "rgb[y, x]",
+        "rgb.permute(2, 0, 1).contiguous()[:, y, x]",
+        "rgb.view(-1, 3)[y * 30 + x]",
+        "torch.stack([rgb * 0, rgb]).permute(0, 3, 1, 2)[torch.ones(2).long(), :, y, x]",
+    ],
 )
 def test_the_backdrop_is_the_indexed_content(lookup):
     rgb = torch.randint(256, (20, 30, 3), dtype=torch.uint8)
@@ -61,6 +109,13 @@ def test_the_backdrop_is_the_indexed_content(lookup):
     assert np.array_equal(decoded(sheet.backdrop), rgb)
     assert sheet.coordinates == [[4.25, 9], [3.5, 25]]
     assert sheet.points.bad == [False, True]
+
+
+def test_coordinates_scaled_by_a_whole_number_are_still_row_and_column():
+    finding(
+        "x, y = (torch.tensor([[0.5], [1.5]]) * 16).long()\ntorch.ones(16, 16).view(-1)[y * 16 + x]"
+    )
+    assert shown().scene.sheets[0].coordinates == [[8], [24]]
 
 
 def test_a_flat_index_with_no_history_says_so():
@@ -94,9 +149,14 @@ def test_one_bad_pixel_survives_shrinking_and_its_sample_comes_first():
     finding("F.nll_loss(torch.zeros(3, 2, 1100, 1100), mask, ignore_index=255)", mask=mask)
     scene = shown().scene
     sheet = scene.sheets[0]
-    assert [(bar.label, bar.count) for bar in scene.legend if bar.state in ("bad", "ignored")] == [("7", 1), ("255 (ignored)", 9900)]
+    assert [(bar.label, bar.count) for bar in scene.legend if bar.state in ("bad", "ignored")] == [
+        ("7", 1),
+        ("255 (ignored)", 9900),
+    ]
     assert [scene.legend[n].state for n in decoded(sheet.cells).ravel()].count("bad") == 1
-    assert [p for p, bad in zip(sheet.points.positions, sheet.points.bad, strict=True) if bad] == [[2, 1001, 77]]
+    assert [p for p, bad in zip(sheet.points.positions, sheet.points.bad, strict=True) if bad] == [
+        [2, 1001, 77]
+    ]
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -108,12 +168,16 @@ def test_bars_are_exact_and_never_straddle_a_bound(seed):
     values = rng.normal(high / 2, (high + 1) * 10 ** rng.uniform(-1, 2), rng.integers(1, 3000))
     values = values.astype(np.float32 if is_float else np.int64)
     values[: seed % 5] = rng.choice(odd, len(values[: seed % 5]))
-    tally = Tally([Column(values, low, high)], ignore=255 if seed % 4 == 1 and not is_float else None)
+    tally = Tally(
+        [Column(values, low, high)], ignore=255 if seed % 4 == 1 and not is_float else None
+    )
     [histogram], ignored = tally.histograms, values == tally.worst.ignore
     is_bad = ~((values >= low) & (values <= high) | ignored)
     bars = histogram.bar_of(values)
     assert tally.bad == is_bad.sum()
-    assert np.bincount(bars, minlength=len(histogram.bars)).tolist() == [bar.count for bar in histogram.bars]
+    assert np.bincount(bars, minlength=len(histogram.bars)).tolist() == [
+        bar.count for bar in histogram.bars
+    ]
     assert [histogram.bars[bar].state == "bad" for bar in bars] == is_bad.tolist()
     assert len(histogram.bars) < 256
     chosen = tally.choose(400)

@@ -43,7 +43,9 @@ def test_the_script_sees_what_it_would_under_python(folder, target):
         "sys.exit(7)"
     )
     words = [*target, "--fast", "--", "-m", "é ü", "--help"]
-    plain, checked = (python(*lead, *words, input="typed") for lead in ([], ["-m", "nbdebug", "run", "--fast"]))
+    plain, checked = (
+        python(*lead, *words, input="typed") for lead in ([], ["-m", "nbdebug", "run", "--fast"])
+    )
     assert (checked.returncode, checked.stdout, checked.stderr) == (7, plain.stdout, "")
     assert not (folder / "nbdebug-reports").exists()
 
@@ -67,7 +69,10 @@ def test_a_finding_is_printed_and_saved_and_never_overwritten(folder):
 
 def test_a_missing_script_is_one_line(folder):
     result = python("-m", "nbdebug", "run", "nope.py")
-    assert (result.returncode, result.stderr) == (2, "nbdebug: nope.py: No such file or directory\n")
+    assert (result.returncode, result.stderr) == (
+        2,
+        "nbdebug: nope.py: No such file or directory\n",
+    )
 
 
 def test_an_unwritable_folder_still_prints(folder):
@@ -91,7 +96,9 @@ def test_a_finding_survives_torchscript_and_a_bare_except(folder):
 
 
 def test_warnings_come_at_once_and_ctrl_c_ends_the_run(folder):
-    (folder / "train.py").write_text(f"import torch\nfor _ in range(3): {SUSPECT}\nprint(flush=True)\ninput()")
+    (folder / "train.py").write_text(
+        f"import torch\nfor _ in range(3): {SUSPECT}\nprint(flush=True)\ninput()"
+    )
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(
         [sys.executable, "-m", "nbdebug", "run", "--fast", "train.py"],
@@ -108,7 +115,10 @@ def test_warnings_come_at_once_and_ctrl_c_ends_the_run(folder):
 
 def test_a_warning_fails_only_a_strict_run(folder):
     source = f"import torch\n{SUSPECT}"
-    assert [run(folder, source, "--fast", *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
+    assert [run(folder, source, "--fast", *flag).returncode for flag in ([], ["--strict"])] == [
+        0,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -142,7 +152,12 @@ def test_torchrun_names_the_failing_rank_and_ends(folder, monkeypatch):
         """)
     )
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    launcher = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    launcher = [
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
     result = python("-m", "torch.distributed.run", *launcher, "-m", "nbdebug", "run", "train.py")
     assert result.returncode != 0 and "rank 1: error" in result.stderr
     [path], [found] = folder.glob("*/*.nbdebug"), saved(folder)

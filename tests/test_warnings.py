@@ -20,19 +20,35 @@ BUGS = {
         "wrap around",
         None,
     ),
-    "wrap_flat": ("x, y = uv[:, 0].long(), (uv[:, 1] - 8).long()\nimage.view(-1)[y * W + x]", "wrap", None),
+    "wrap_flat": (
+        "x, y = uv[:, 0].long(), (uv[:, 1] - 8).long()\nimage.view(-1)[y * W + x]",
+        "wrap",
+        None,
+    ),
     "grid_in_pixels": ("sample(uv)", "outside -1 to 1", 500),
     "grid_in_pixels_with_border": ("sample(uv, padding_mode='border')", "outside -1 to 1", 500),
     "grid_in_pixels_of_larger_image": ("sample(uv * 8)", "outside -1 to 1", 500),
     "nan_times_width": ("y = (depth / depth).long()\nimage.view(-1)[y * W + 3]", "NaN", 7),
-    "nan_clamped_after_cast": ("y = (uv[:, 1] / depth).long().clamp(0, H - 1)\nimage[y[:100]]", "NaN", 7),
-    "nan_clamped_in_place": ("y = (uv[:, 1] / depth).long()\ny.clamp_(0, H - 1)\nimage[y]", "NaN", 7),
+    "nan_clamped_after_cast": (
+        "y = (uv[:, 1] / depth).long().clamp(0, H - 1)\nimage[y[:100]]",
+        "NaN",
+        7,
+    ),
+    "nan_clamped_in_place": (
+        "y = (uv[:, 1] / depth).long()\ny.clamp_(0, H - 1)\nimage[y]",
+        "NaN",
+        7,
+    ),
     "column_into_next_row": (
         "x, y = (uv * torch.tensor([1.2, 0.9])).long().T\nimage.flatten()[y * W + x]",
         "another row",
         None,
     ),
-    "soft_targets": ("F.binary_cross_entropy_with_logits(depth, depth * 2 - 1)", "between 0 and 1", 7),
+    "soft_targets": (
+        "F.binary_cross_entropy_with_logits(depth, depth * 2 - 1)",
+        "between 0 and 1",
+        7,
+    ),
 }
 IDIOMS = {
     "last": "image[[-1]]; image[[0, -1, -2], [-3, 0, -1]]",

@@ -48,6 +48,11 @@ class Guess:
     other_size: int | None = None
 
 
+def target_title(evidence: Evidence) -> str:
+    unnamed = {"table": "the table", "class": "the score tensor"}.get(evidence.role, "the tensor")
+    return quoted(evidence.target.name if evidence.target else "", unnamed)
+
+
 @dataclass(frozen=True)
 class Case:
     evidence: Evidence
@@ -68,8 +73,7 @@ class Case:
 
     @property
     def target(self) -> str:
-        table = "the table" if self.evidence.role == "table" else "the tensor"
-        return quoted(self.evidence.target.name if self.evidence.target else "", table)
+        return target_title(self.evidence)
 
     @property
     def has_whole_positions(self) -> bool:

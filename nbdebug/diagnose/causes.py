@@ -15,11 +15,13 @@ CAUSES: list[Callable[[Case], Guess | None]] = [
     size_causes.table_too_small,
     size_causes.wrong_tensor,
     size_causes.positions_of_other_tensor,
+    size_causes.batch_offsets,
     size_causes.mask_of_other_shape,
     coordinate_causes.swapped_axes,
     coordinate_causes.scale_mismatch,
     coordinate_causes.grid_in_pixels,
     coordinate_causes.byte_scale,
+    coordinate_causes.grey_levels,
     coordinate_causes.offset,
     coordinate_causes.unclipped,
 ]

@@ -22,7 +22,7 @@ from nbdebug.model.evidence import Array, Evidence, Layout, View
 from nbdebug.model.record import Scene, Sheet
 from nbdebug.model.text import counted, quoted
 
-_CLOUD_POINTS = 16000
+_CLOUD_POINTS = 12000
 _MIN_POINTS = 32
 
 

@@ -130,12 +130,30 @@ def byte_scale(case: Case) -> Guess | None:
     return Guess("scale_mismatch", 82, f"{text}, as in an 8-bit image", advice, move)
 
 
+def grey_levels(case: Case) -> Guess | None:
+    worst = case.worst
+    if case.evidence.role != "class" or not case.has_whole_positions or worst.min < 0:
+        return None
+    distinct = len(worst.bad_values)
+    is_spread = 3 * worst.size < worst.max <= 255 and worst.bad_values[0] > 2 * worst.size
+    are_common = worst.bad_counts.min() >= max(8, 0.005 * case.tally.total)
+    if not (2 <= distinct < worst.size and is_spread and are_common and not worst.valid_max):
+        return None
+    return Guess(
+        "scale_mismatch",
+        72,
+        f"the labels are {', '.join(map(str, worst.bad_values[:6]))}: grey levels, not class numbers",
+        f"map each grey level of {case.values} to a class from 0 to {worst.high}",
+    )
+
+
 def offset(case: Case) -> Guess | None:
     if not _has_coordinates(case) or case.tally.total < 16:
         return None
     axes = [axis for axis in case.axes if axis.bad]
     fills = all(0.8 * a.size <= a.max - a.min + 1 <= a.size for a in axes)
-    if not axes or not fills or not any(a.min > max(1, 0.15 * a.size) for a in axes):
+    is_off_by_one = all(axis.max == axis.size for axis in axes)
+    if is_off_by_one or not fills or not any(a.min > max(1, 0.15 * a.size) for a in axes):
         return None
     shift = [-float(axis.min) if axis.bad else 0.0 for axis in case.axes]
     starts = " and ".join(str(axis.min) for axis in axes)

@@ -57,7 +57,7 @@ class Counts:
             chosen = self.outside & (self._weights > 0)
             distinct, inverse = np.unique(self.values[chosen], return_inverse=True)
             counts = np.bincount(inverse, self._weights[chosen], len(distinct)).astype(np.int64)
-        return distinct, counts * self.copies
+        return distinct if self.is_float else distinct.astype(np.int64), counts * self.copies
 
     def valid_chunks(self) -> Iterator[tuple[Array, Array | None]]:
         """The valid values a piece at a time, so that no temporary is as large as the whole."""

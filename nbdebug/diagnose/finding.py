@@ -13,7 +13,7 @@ from nbdebug.diagnose.samples import find_samples
 from nbdebug.diagnose.scenes import point_scene
 from nbdebug.diagnose.spaces import find_space
 from nbdebug.diagnose.tally import Tally
-from nbdebug.model.evidence import Array, Column, Evidence
+from nbdebug.model.evidence import Array, Column, Evidence, Step
 from nbdebug.model.record import Cause, Finding, Link, Preview, Scene, Severity
 from nbdebug.model.text import quoted, tensor_type
 
@@ -152,7 +152,10 @@ def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link],
     if best and best.kind == "non_finite" and case.non_finite_trail:
         history = origin.non_finite_links(case.non_finite_trail)
         return next(iter(history), None), history, bound_history
-    if evidence.role == "mask" or (best and best.kind == "non_finite"):
+    if evidence.role == "mask":
+        cut = origin.filter_step(steps, best.other_size) if best else None
+        return _made_by(case, cut), [], bound_history
+    if best and best.kind == "non_finite":
         return None, [], bound_history
     history = origin.value_links(case.descent)
     birth = case.descent.birth
@@ -160,9 +163,13 @@ def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link],
     if best and best.kind == "swapped_axes":
         source = None
     elif best and best.blames_tensor:
-        maker = origin.maker(steps, best.other_size)
-        made = origin.made_link(maker) if maker and maker.allocated_at else None
-        if evidence.sliced_at and evidence.target:
-            made = Link(evidence.sliced_at, f"sliced to {list(evidence.target.shape)}")
-        source = Link(made.location, f"{case.target} was {made.text}") if made else None
+        source = _made_by(case, origin.filter_step(steps, best.other_size) or origin.maker(steps))
     return source, history, bound_history
+
+
+def _made_by(case: Case, step: Step | None) -> Link | None:
+    evidence = case.evidence
+    made = origin.made_link(step) if step and step.allocated_at else None
+    if evidence.sliced_at and evidence.target:
+        made = Link(evidence.sliced_at, f"sliced to {list(evidence.target.shape)}")
+    return Link(made.location, f"{case.target} was {made.text}") if made else None

@@ -48,8 +48,9 @@ def map_shape(
     elif evidence.role == "probability":
         is_map = rank >= 4 or (rank == 3 and min(height, width) >= 16)
     else:
-        # One index per pixel, along the channel axis.
-        is_map = rank == 4 and shape[1] == 1 and evidence.columns[0].dim == 1
+        # One index per pixel: along the channel axis, or a shift within the map.
+        target = evidence.target.shape if evidence.target else ()
+        is_map = rank == len(target) == 4 and target[-2:] == (height, width)
     is_named = hints.says(view.name, frozenset({"mask", "masks", "seg", "segmentation"}))
     first = tally.axes[0].values.reshape(-1, height, width)[:8]
     return (height, width) if is_map or is_named or _has_regions(first) else None

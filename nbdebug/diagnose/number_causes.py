@@ -138,7 +138,10 @@ def sentinel(case: Case) -> Guess | None:
     is_next = value == worst.high + 1
     is_spike = worst.bad >= 4 and worst.bad > 8 * worst.valid / max(worst.size, 1) > 0
     birth = case.descent.birth
-    if case.descent.constant == value and birth and not birth.op.startswith("clamp"):
+    is_written = case.descent.constant == value and (
+        not is_next or is_spike or (worst.valid and worst.bad >= 4)
+    )
+    if is_written and birth and not birth.op.startswith("clamp"):
         strength, text = 88, f"{text}, a constant that {birth.op} wrote"
     elif value in _MARKERS and not is_next and (role != "probability" or _has_both_labels(case)):
         strength, text = 78, f"{text}, a common marker for void, padding or not found"

@@ -30,6 +30,7 @@ _WRITES_CONSTANT = words(
     "masked_fill fill full full_like new_full where clamp clamp_min clamp_max constant_pad_nd pad"
     " index_fill scatter"
 )
+_SPREADS_SCALAR = words("where copy fill index_put maximum minimum")
 _KEEPS_SIZE = COPIES | {"_log_softmax", "log_softmax", "_softmax", "softmax", "log"}
 
 
@@ -93,7 +94,7 @@ def descend(view: View | None, counts: Counts) -> Descent:
         verdicts = [holds(source) for source in sources]
         suspects = [s for s, verdict in zip(sources, verdicts, strict=True) if verdict]
         unread = [s for s, verdict in zip(sources, verdicts, strict=True) if verdict is None]
-        if suspects and not suspects[0].shape and step.output.shape and step.op != "stack":
+        if suspects and not suspects[0].shape and step.op in _SPREADS_SCALAR:
             held = suspects[0].array()
             return Descent(steps, True, None if held is None else held.item())
         if not suspects and len({source.step for source in unread}) != 1:
@@ -238,9 +239,12 @@ def made_link(step: Step) -> Link | None:
     return Link(step.location, f"first seen as {made}") if step.location else None
 
 
-def maker(steps: list[Step], other_size: int | None) -> Step | None:
-    """The step that gave the tensor its size: a filter of a larger one, or its last real op."""
-    for step in steps:
-        if step.op not in COPIES and any(other_size in s.shape for s in step.inputs[:1]):
-            return step
+def filter_step(steps: list[Step], other_size: int | None) -> Step | None:
+    """The step that cut the tensor out of one with an axis of `other_size`."""
+    cuts = (step for step in steps if step.op not in COPIES and step.inputs)
+    return next((step for step in cuts if other_size in step.inputs[0].shape), None)
+
+
+def maker(steps: list[Step]) -> Step | None:
+    """The last step that did more than copy or normalise the tensor."""
     return next((step for step in steps if step.op not in _KEEPS_SIZE), None)

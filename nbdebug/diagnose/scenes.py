@@ -14,7 +14,7 @@ from nbdebug.model.text import counted, rough
 
 MAX_SHEETS = 16
 # SVG draws a few thousand points quickly, and uses up none of the page's WebGL contexts.
-_POINTS_PER_SHEET = 2500
+_POINTS_PER_SHEET = 2000
 _POINTS_PER_SCENE = 9000
 # With fewer points a sample, the samples are first shown together.
 _SPARSE = 200

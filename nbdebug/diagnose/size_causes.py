@@ -90,7 +90,9 @@ def table_too_small(case: Case) -> Guess | None:
 
 def _counts_up(case: Case) -> bool:
     values = case.worst.values
-    return values.shape[-1] >= 8 and bool((np.diff(values[..., -case.worst.size :]) == 1).all())
+    return min(values.shape[-1], case.worst.size) >= 8 and bool(
+        (np.diff(values[..., -case.worst.size :]) == 1).all()
+    )
 
 
 def wrong_tensor(case: Case) -> Guess | None:
@@ -164,6 +166,24 @@ def positions_of_other_tensor(case: Case) -> Guess | None:
     )
 
 
+def batch_offsets(case: Case) -> Guess | None:
+    birth, size = case.descent.birth if case.has_whole_positions else None, case.worst.size
+    if birth is None or birth.op != "add" or case.evidence.role != "index" or size < 8:
+        return None
+    operands = sorted(birth.inputs, key=lambda operand: -operand.layout.size)
+    rows, offsets = (
+        (operand.array() for operand in operands) if len(operands) == 2 else (None, None)
+    )
+    if rows is None or offsets is None or rows.max() >= size or (offsets % size).any():
+        return None
+    return Guess(
+        "wrong_tensor",
+        83,
+        f"all fit until multiples of {size:,} were added: offsets into a flattened batch",
+        f"flatten the batch axis of {case.target} too, or leave the offsets out",
+    )
+
+
 def mask_of_other_shape(case: Case) -> Guess | None:
     if case.evidence.role != "mask":
         return None
@@ -184,4 +204,5 @@ def mask_of_other_shape(case: Case) -> Guess | None:
         advice = f'resize {case.target} to the mask, or the mask to it with mode="nearest"'
         return Guess("scale_mismatch", 85, f"{shapes}: {times} times the resolution", advice)
     advice = f"make the mask from {case.target} itself, or filter both alike"
-    return Guess("wrong_tensor", 60, f"{shapes}: it was made for another tensor", advice)
+    text = f"{shapes}: it was made for another tensor"
+    return Guess("wrong_tensor", 60, text, advice, other_size=pairs[0][0])

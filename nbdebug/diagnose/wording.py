@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nbdebug.diagnose.case import Case
+from nbdebug.diagnose.case import Case, target_title
 from nbdebug.diagnose.counts import Counts
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Evidence
@@ -102,9 +102,7 @@ def _valid(counts: Counts, evidence: Evidence | None) -> str:
     if evidence.meaning or target is None or evidence.role == "grid":
         return f"{text}: {evidence.meaning or 'the extent of the image'}"
     part = "the elements" if column.dim is None else f"dim {column.dim}"
-    unnamed = {"table": "the table", "class": "the scores"}.get(evidence.role, "the tensor")
-    title = quoted(target.name, unnamed)
-    return f"{text}: {part} of {title}, {tensor_type(target.dtype, target.shape)}"
+    return f"{text}: {part} of {target_title(evidence)}, {tensor_type(target.dtype, target.shape)}"
 
 
 def _found(counts: Counts) -> str:
@@ -151,4 +149,4 @@ def summary(ops: int | None, checks: int, devices: list[str]) -> str:
     )
     if not devices:
         return f"{work}; no GPU was involved"
-    return f"{work}{'; ran on' if ops is None else ' and synchronised on'} {', '.join(devices)}"
+    return f"{work}{'; devices:' if ops is None else ' and synchronised on'} {', '.join(devices)}"

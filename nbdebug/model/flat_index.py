@@ -7,6 +7,7 @@ from nbdebug.model.layouts import carry, covers
 
 COPIES = frozenset({"_to_copy", "to", "type_as", "clone", "contiguous", "reshape", "flatten"})
 _MAX_DEPTH = 6
+Route = tuple[tuple[Layout, Layout], ...]
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Term:
     view: View
     factor: int
     # The (made, seen) layouts between `view` and the index, innermost first.
-    route: tuple[tuple[Layout, Layout], ...]
+    route: Route
 
     def align(self, values: Array) -> Array:
         """Arrange values that go with `view`, to go with the index."""
@@ -50,7 +51,7 @@ def split(index: View) -> FlatIndex | None:
     return FlatIndex(scaled[0], plain[0], has_offset=len(scaled) > 1)
 
 
-def _terms(view: View, route: tuple[tuple[Layout, Layout], ...], depth: int) -> list[Term]:
+def _terms(view: View, route: Route, depth: int, in_sum: bool = False) -> list[Term]:
     whole, step = [Term(view, 1, route)], view.step
     if step is None or not depth or not covers(step.output.layout, view.layout):
         return whole
@@ -61,9 +62,16 @@ def _terms(view: View, route: tuple[tuple[Layout, Layout], ...], depth: int) -> 
         if len(factors) == len(tensors) == 1 and factors[0] > 1:
             return [Term(tensors[0], factors[0], deeper)]
     is_copy = step.op in COPIES and inputs and inputs[0].shape == step.output.shape
+    # Inside a sum, a cast from floats ends the search: what it was made from is in other units.
+    if is_copy and in_sum and inputs[0].is_float and not view.is_float:
+        return whole
     if is_copy or (step.op == "add" and len(inputs) == 2):
         sources = inputs[:1] if is_copy else inputs
-        parts = [term for part in sources for term in _terms(part, deeper, depth - 1)]
+        parts = [
+            term
+            for part in sources
+            for term in _terms(part, deeper, depth - 1, in_sum or not is_copy)
+        ]
         if any(term.factor > 1 for term in parts):
             return parts
     return whole
@@ -73,8 +81,9 @@ def _whole_number(argument: object) -> int | None:
     if isinstance(argument, View) and not argument.shape:
         held = argument.array()
         argument = None if held is None else held.item()
-    is_whole = isinstance(argument, int | float) and float(argument).is_integer()
-    return int(argument) if is_whole and isinstance(argument, int | float) else None
+    if isinstance(argument, int | float) and float(argument).is_integer():
+        return int(argument)
+    return None
 
 
 def floats_behind(view: View) -> Array | None:

@@ -33,6 +33,8 @@ def rough(value: Any) -> str:
     """Like `number`, to four digits, for ranges and labels."""
     if isinstance(value, Integral) or not math.isfinite(value):
         return _LIMITS.get(value) or number(value)
+    if float(value).is_integer() and abs(value) < 2**53:
+        return number(int(value))
     short = float(f"{float(value):.4g}")
     return number(value if short.is_integer() and abs(short) < 1e7 else short)
 

@@ -16,7 +16,7 @@ from IPython.core.error import UsageError
 
 from nbdebug.errors import CheckError
 from nbdebug.model.record import Record
-from nbdebug.run.support import new_session
+from nbdebug.run.support import new_session, require_supported_torch
 from nbdebug.view import notebook
 
 if TYPE_CHECKING:
@@ -106,6 +106,7 @@ class CudaCheck:
             return self._run_body(_parse(line), cell)
         switch, _, flags = line.strip().partition(" ")
         if switch == "on":
+            require_supported_torch()
             self._every_cell = _parse(flags)
         elif switch == "off" and not flags.partition("#")[0].strip():
             self._every_cell = None

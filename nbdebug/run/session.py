@@ -60,7 +60,10 @@ class Session:
         )
         ops = self._tracer.op_count - self._ops_before if self._tracer else None
         checks = self._watch.check_count - self._checks_before
-        summary = wording.summary(ops, checks, sorted(map(str, self._watch.backends.used)))
+        # The guard alone does not see most ops, so it cannot rule out any device that is up.
+        backends = self._watch.backends
+        devices = backends.used if self._tracer else backends.active()
+        summary = wording.summary(ops, checks, sorted(map(str, devices)))
         if findings and findings[0].severity == "error" and error is None and not fault:
             self.run.notes["The code caught this error and went on."] = None
         if self._tracer and self._watch.untraced_count:

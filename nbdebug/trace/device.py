@@ -64,6 +64,12 @@ class Backends:
         return None
 
 
+def numbered(device: torch.device) -> torch.device:
+    """cuda:0 for cuda, if that is the current device."""
+    current = getattr(getattr(torch, device.type, None), "current_device", None)
+    return torch.device(device.type, current()) if device.index is None and current else device
+
+
 def synchronise(device: torch.device) -> None:
     module = getattr(torch, device.type, None)
     if device.type == "mps":

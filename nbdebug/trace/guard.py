@@ -6,6 +6,8 @@ above the real kernel. Other hooks either miss backward and threads, or change r
 
 import contextlib
 import functools
+import math
+import threading
 import time
 import warnings
 from collections import deque
@@ -18,6 +20,7 @@ from torch._ops import OpOverload
 
 from nbdebug.rules import RULES, Rule
 from nbdebug.trace.tensors import never_compile, unobserved
+from nbdebug.trace.tracer import paused
 
 Inspector = Callable[[str, Rule, tuple[Any, ...], dict[str, Any]], None]
 Kernel = Callable[..., Any]
@@ -27,7 +30,8 @@ _BELOW = torch._C._dispatch_keyset_full_after(torch.DispatchKey.BackendSelect)
 _AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradPrivateUse1")
 # Under a dispatch mode these also compute vectors, by an algorithm that rounds differently.
 _MODE_SENSITIVE = ("linalg_svdvals", "linalg_eigvalsh", "linalg_eigvals")
-_GRACE_SECONDS = 30
+_BUSY_SECONDS = 0.25
+_GRACE_SECONDS, _GRACE_GUARDS = 2, 16
 
 # Threads that are inside a checked op. Its inner ops need no second check.
 _inside: set[int] = set()
@@ -79,18 +83,20 @@ def _checking(op: OpOverload, rule: Rule, inspect: Inspector, launch: Kernel | N
     return kernel
 
 
-def _untraced(
-    launch: Kernel, pause: Callable[[], contextlib.AbstractContextManager[Any]]
-) -> Kernel:
+def _untraced(launch: Kernel) -> Kernel:
     def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with pause():
-            return launch(keys, *args, **kwargs)
+        _inside.add(thread := get_ident())
+        try:
+            with paused():
+                return launch(keys, *args, **kwargs)
+        finally:
+            _inside.discard(thread)
 
     never_compile(kernel.__code__)
     return kernel
 
 
-def _kernels(inspect: Inspector, pause: Any) -> Iterator[tuple[OpOverload, str, Kernel]]:
+def _kernels(inspect: Inspector) -> Iterator[tuple[OpOverload, str, Kernel]]:
     def inspect_unobserved(*call: Any) -> None:
         with unobserved():
             inspect(*call)
@@ -109,34 +115,61 @@ def _kernels(inspect: Inspector, pause: Any) -> Iterator[tuple[OpOverload, str, 
         op = getattr(torch.ops.aten, name).default
         for key in _AUTOGRAD_KEYS:
             if _has_kernel(op, "CompositeImplicitAutograd"):
-                yield op, key, _untraced(existing(op, key), pause)
+                yield op, key, _untraced(existing(op, key))
 
 
 class Guard:
-    """The registered kernels. Only one Guard may be installed at a time."""
+    """The kernels, which are made once and registered for as long as a check runs."""
 
-    _has_warned = False
-
-    def __init__(
-        self, inspect: Inspector, pause: Callable[[], contextlib.AbstractContextManager[Any]]
-    ) -> None:
-        self._library = torch.library.Library("aten", "IMPL")
+    def __init__(self) -> None:
+        self._inspect: Inspector | None = None
+        self._kernels: list[tuple[OpOverload, str, Kernel]] = []
         self._installed: list[Any] = []
+        self._owner = get_ident()
+        self._others_last_seen: dict[int, float] = {}
+
+    def _forward(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if (thread := get_ident()) != self._owner:
+            self._others_last_seen[thread] = time.monotonic()
+        if inspect := self._inspect:
+            inspect(op, rule, args, kwargs)
+
+    def install(self, inspect: Inspector) -> None:
+        self._inspect, self._owner = inspect, get_ident()
+        if self._installed:
+            return
         # Torch warns once per process that the sparse constructors' kernels are overridden.
-        quiet = warnings.catch_warnings(action="ignore")
+        quiet = (
+            contextlib.nullcontext() if self._kernels else warnings.catch_warnings(action="ignore")
+        )
+        self._kernels = self._kernels or list(_kernels(self._forward))
+        self._library = torch.library.Library("aten", "IMPL")
         try:
-            with contextlib.nullcontext() if Guard._has_warned else quiet:
-                for op, key, kernel in _kernels(inspect, pause):
+            with quiet:
+                for op, key, kernel in self._kernels:
                     self._library.impl(op, kernel, key, with_keyset=True)
                     self._installed.append(torch.library.get_kernel(op, key))
         except BaseException:
             self.remove()
             raise
-        Guard._has_warned = True
 
     def remove(self) -> None:
-        now = time.monotonic()
+        now, self._inspect = time.monotonic(), None
+        # Removing a kernel fails an op that another thread has just begun. While one is busy with
+        # these ops, the kernels stay, doing nothing, until a later check ends.
+        seen = self._others_last_seen
+        if any(
+            now - seen.get(t.ident or 0, -math.inf) < _BUSY_SECONDS for t in threading.enumerate()
+        ):
+            return
+        seen.clear()
         _retired.append((now, self._installed))
+        self._installed = []
         self._library._destroy()
-        while not _inside and now - _retired[0][0] > _GRACE_SECONDS:
+        while len(_retired) > _GRACE_GUARDS and now - _retired[0][0] > _GRACE_SECONDS:
+            if _inside:
+                break
             _retired.popleft()
+
+
+guard = Guard()

@@ -55,7 +55,7 @@ def view_of_ref(ref: Ref) -> View:
         tensor = rebuild((node, *layout, dtype))
         return None if tensor is None else to_numpy(tensor)
 
-    storage = node.memory()
+    storage = node.storage()
     return View(
         layout_of_ref(ref),
         dtype_name(dtype),

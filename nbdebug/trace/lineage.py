@@ -93,6 +93,8 @@ class Lineage:
         node = self._register(Call(ARRIVAL, site, ""), (), (), whole, tensor.untyped_storage())
         node.unscreened = whole.numel() > _MAX_SCREENED_ARRIVAL
         self.screens.screen(node, whole)
+        if not (node.dtype.is_floating_point or node.dtype.is_complex):
+            self._keep(tensor.untyped_storage())
         return node
 
     def read_arguments(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
@@ -235,9 +237,8 @@ class Lineage:
 
     def _keep_operands(self, node: Node, storage: torch.UntypedStorage) -> None:
         """Keep integer results, and the floats they were cast from, readable for a while."""
-        for ref in node.inputs:
-            if node.op.name in CASTS or (ref[0].op is ARRIVAL and not ref[4].is_floating_point):
-                self._keep(ref[0].memory())
+        for ref in node.inputs if node.op.name in CASTS else ():
+            self._keep(ref[0].storage())
         self._keep(storage)
 
     def _keep(self, storage: torch.UntypedStorage | None) -> None:

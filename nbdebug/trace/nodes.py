@@ -71,6 +71,13 @@ class Node:
         self.offset, self.dtype = output.storage_offset(), output.dtype
         self.memory = memory
 
+    def storage(self) -> torch.UntypedStorage | None:
+        storage = self.memory()
+        if storage is not None:
+            # In torch 2.9, an object got from a weak reference does not own its storage until now.
+            storage._fix_weakref()  # type: ignore[attr-defined]
+        return storage
+
     @property
     def ref(self) -> Ref:
         return self, self.shape, self.strides, int(self.offset), self.dtype
@@ -83,7 +90,7 @@ def layout_of_ref(ref: Ref) -> Layout:
 def rebuild(ref: Ref) -> Tensor | None:
     """The tensor again, unless its storage has been freed or written since."""
     node, dtype = ref[0], ref[4]
-    storage = None if node.overwritten else node.memory()
+    storage = None if node.overwritten else node.storage()
     return None if storage is None else over_storage(storage, layout_of_ref(ref), dtype)
 
 

@@ -73,7 +73,12 @@ def call_site(frame: FrameType | None) -> Site:
     if inner is None or outer is None:
         return user, instruction, None, None
     module = weakref.ref(inner.f_locals["self"])
-    return user, instruction, module, module if outer is inner else weakref.ref(outer.f_locals["self"])
+    return (
+        user,
+        instruction,
+        module,
+        module if outer is inner else weakref.ref(outer.f_locals["self"]),
+    )
 
 
 def stack(thread: int) -> list[FrameType]:

@@ -41,14 +41,28 @@ def locate(code: CodeType, instruction: int) -> Location:
 
 
 def _file_label(file: str) -> str:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    cell = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    cell = _cell_number(file)
     if cell is not None:
         return f"Cell [{cell}]"
     for folder in ("site-packages", "dist-packages"):
         if folder + os.sep in file:
             return file.rpartition(folder + os.sep)[2]
     return file.removeprefix(os.getcwd() + os.sep)
+
+
+def _cell_number(file: str) -> int | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return None
+    numbers: dict[str, int] | None = getattr(shell.compile, "_filename_map", None)
+    if numbers is not None:
+        return numbers.get(file)
+    # IPython 7, which Colab ships, keeps no such map.
+    source, cells = (
+        "".join(linecache.getlines(file)).strip(),
+        shell.history_manager.input_hist_parsed,
+    )
+    return max((n for n, cell in enumerate(cells) if n and cell.strip() == source), default=None)
 
 
 def syntax_around(code: CodeType, instruction: int) -> list[ast.AST]:

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import (
     _pop_mode_temporarily,
 )
 
-from nbdebug.trace.device import Backends, synchronise
+from nbdebug.trace.device import Backends, numbered, synchronise
 from nbdebug.trace.lineage import Call, Lineage
 from nbdebug.trace.ops import Op, describe
 from nbdebug.trace.sites import Site, call_site
@@ -50,7 +50,9 @@ class Tracer(TorchDispatchMode):
     ) -> Any:
         kwargs = kwargs or {}
         op = (_ops.get(id(func)) or _ops.setdefault(id(func), (describe(func), func)))[0]
-        if not (self.enabled and op.traced) or (self._backends.can_capture and self._backends.capturing()):
+        if not (self.enabled and op.traced) or (
+            self._backends.can_capture and self._backends.capturing()
+        ):
             return op.call(*args, **kwargs)
         self.op_count += 1
         call = self._start_call(op)
@@ -59,7 +61,7 @@ class Tracer(TorchDispatchMode):
         except Exception as error:
             self._stumble("between", call, error)
         if kwargs and (device := kwargs.get("device")) and device.type not in ("cpu", "meta"):
-            call.devices.append(device)
+            call.devices.append(numbered(device))
         # In inference mode, ops such as `to` and `reshape` claim to be views, yet may copy.
         launches = call.devices and (not op.may_alias or torch.is_inference_mode_enabled())
         if launches:

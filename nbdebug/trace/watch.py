@@ -13,14 +13,14 @@ from nbdebug.model.record import Number
 from nbdebug.rules.registry import Demand, Range, Rule
 from nbdebug.trace import capture, sites
 from nbdebug.trace.device import Backends
-from nbdebug.trace.guard import Guard
+from nbdebug.trace.guard import guard
 from nbdebug.trace.history import recent_ops, site_location, traced_op
 from nbdebug.trace.lineage import Call, Lineage
 from nbdebug.trace.loaders import watching_loaders
 from nbdebug.trace.ranges import is_breached, measure
 from nbdebug.trace.suspects import suspicions
 from nbdebug.trace.tensors import is_plain, unobserved
-from nbdebug.trace.tracer import Tracer, paused
+from nbdebug.trace.tracer import Tracer
 
 _INDEX_ROLES = ("index", "table", "class")
 
@@ -68,10 +68,10 @@ class Watch:
         self._tracers: dict[int, Tracer] = {}
         self._global_hooks = contextlib.ExitStack()
         self._has_faulted = False
-        self._guard = Guard(self._inspect, paused)
+        guard.install(self._inspect)
 
     def close(self) -> None:
-        self._guard.remove()
+        guard.remove()
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[Tracer]:

@@ -39,6 +39,9 @@ class Panel(anywidget.AnyWidget):
         elif request == "report":
             self.send("report", [gzip.compress(assets.payload(self._record).encode(), 1)])
 
+    def __repr__(self) -> str:
+        return "(The interactive panel needs a running kernel.)"
+
     def close(self) -> None:
         if self in _open:
             _open.remove(self)

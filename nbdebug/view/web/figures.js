@@ -3,6 +3,7 @@
 const LIT = "#f2c200";
 const MAX_FLAT_CLOUD = 3000;
 const MAX_RINGS = 20;
+let redraws = 0;
 
 // Plotly reads a subset of HTML in every label.
 const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -18,7 +19,10 @@ function baseLayout(ink, revision) {
     modebar: { bgcolor: "rgba(0,0,0,0)", color: "#888", activecolor: ink },
     showlegend: false,
     selections: [],
+    // Zoom survives a redraw; plotly's own selection and its outline do not.
     uirevision: revision,
+    editrevision: ++redraws,
+    selectionrevision: redraws,
   };
 }
 
@@ -112,7 +116,7 @@ function pointTraces({ sheet, coordinates, bad, selected, colours }, isSolid) {
     const kind = isSolid ? { type: "scatter3d", z } : { type: "scatter", selectedpoints: null };
     return { ...kind, name, mode: "markers", x, y, customdata: points, marker, hoverinfo: "none" };
   };
-  const dim = selected ? 0.3 : 1;
+  const dim = selected ? 0.4 : 1;
   const size = isSolid ? 2.5 : bad.length > 600 ? 4 : 6;
   const outline = { color: "white", width: sheet.backdrop ? 0.7 : 0 };
   let valid = { color: colours.valid, size, opacity: dim, line: outline };

@@ -1,9 +1,11 @@
 // The host in an exported page: the data and plotly.js are in the file.
 
 const byId = (id) => document.getElementById(id);
-const packed = Uint8Array.from(atob(byId("plotly").textContent), (letter) => letter.charCodeAt(0));
+const letters = atob(byId("plotly").textContent);
+const packed = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
 const report = JSON.parse(byId("report").textContent);
 const library = await evaluatePlotly(packed);
+performance.mark("plotly loaded");
 byId("card").hidden = true;
 mountPanel(library, byId("panel"), report, () => {}).painted.catch((error) => {
   byId("card").hidden = false;
