@@ -81,7 +81,7 @@ def scale_mismatch(case: Case) -> Guess | None:
         72 if min(ratios) > 1.15 else 63,
         f"the points span {reach} but {case.target} is {by([a.size for a in axes])}, as if made at"
         f" another resolution: {fix}, they fit",
-        f"scale the coordinates by the ratio of the two sizes, or make {case.target} at their size",
+        f"scale {' and '.join(map(_name, axes))} to {case.target}, or make it at their size",
         Move("rescale", list(range(len(axes))), scale, [0] * len(axes)),
     )
 

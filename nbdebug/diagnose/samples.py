@@ -14,6 +14,7 @@ from nbdebug.model.record import Sample
 from nbdebug.model.text import counted
 
 _MAX_SAMPLES = 32
+_MAX_DEPTH = 12
 _SAMPLES_IN_TEXT = 4
 _KEEPS_ROWS = ("constant_pad_nd", "pad", "upsample_", "_upsample_", "index_put", "cumsum")
 _PICKS = ("index", "index_select", "masked_select", "cat", "sort", "flip", "roll", "nonzero")
@@ -29,13 +30,18 @@ def find_samples(case: Case) -> tuple[list[Sample], str]:
         p * (n > 1)
         for p, n in zip(position[len(position) - len(view.shape) :], view.shape, strict=False)
     ]
-    traced = _trace_to_batch(view, own, 24) if view.shape and case.evidence.role != "mask" else None
+    traced = (
+        _trace_to_batch(view, own, _MAX_DEPTH)
+        if view.shape and case.evidence.role != "mask"
+        else None
+    )
     rows, batch, size = (*traced, len(traced[1].indices)) if traced else (None, None, 0)
     if rows is None:
         found = _rows_by_layout(case, view, position)
         if found is None or found[1] < 2:
             return [], ""
         rows, size = found
+        batch = _batch_of_target(case, rows, size)
     counts = np.bincount(rows, weights).astype(np.int64) * tally.copies
     ranked = sorted(np.flatnonzero(counts).tolist(), key=lambda row: -counts[row])
     # After a reordering, the rows no longer line up with lists made before it.
@@ -51,6 +57,16 @@ def find_samples(case: Case) -> tuple[list[Sample], str]:
         for row in ranked[:_MAX_SAMPLES]
     ]
     return samples, _sentence(samples, len(ranked), size, batch)
+
+
+def _batch_of_target(case: Case, rows: Array, size: int) -> Batch | None:
+    """An index made by a network has no traceable rows, but the tensor that it reads may."""
+    target = case.evidence.target
+    if case.evidence.role not in ("index", "grid") or not target or target.shape[:1] != (size,):
+        return None
+    starts = [rows, *[np.zeros_like(rows)] * (len(target.shape) - 1)]
+    traced = _trace_to_batch(target, starts, _MAX_DEPTH)
+    return traced[1] if traced and np.array_equal(traced[0], rows) else None
 
 
 def _bad_positions(case: Case) -> tuple[list[Array], Array | None]:

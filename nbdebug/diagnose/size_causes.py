@@ -34,7 +34,8 @@ def off_by_one(case: Case) -> Guess | None:
         return None
     text = f"the values end at {size}, exactly one past the bound"
     # With few values, a missing 0 may be chance.
-    if worst.min >= 1 and worst.valid >= (2 * size if case.space else min(size, 8)):
+    is_telling = worst.valid >= 2 * size or (worst.min == 1 and not case.space)
+    if worst.min >= 1 and is_telling:
         advice = f"if they count from 1, subtract 1 from {name}"
         strength = 76 if worst.valid >= 2 * size else 70
         return Guess("off_by_one", strength, f"{text}, and none is 0", advice, shifted(-1))

@@ -143,7 +143,7 @@ def axes(tally: Tally, evidence: Evidence | None = None) -> list[Axis]:
 def summary(ops: int | None, checks: int, devices: list[str]) -> str:
     work = f"{counted(checks, 'risky op')} checked"
     work += (
-        " in fast mode, which skips fused torch.compile kernels"
+        " in fast mode, outside compiled kernels"
         if ops is None
         else f", {counted(ops, 'op')} traced"
     )

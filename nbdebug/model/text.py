@@ -35,8 +35,9 @@ def rough(value: Any) -> str:
         return _LIMITS.get(value) or number(value)
     if float(value).is_integer() and abs(value) < 2**53:
         return number(int(value))
-    short = float(f"{float(value):.4g}")
-    return number(value if short.is_integer() and abs(short) < 1e7 else short)
+    # A fraction must not be rounded onto a whole number, which may be the bound.
+    shorter = (float(f"{float(value):.{digits}g}") for digits in (4, 5, 6))
+    return number(next((v for v in shorter if not v.is_integer() or abs(v) > 1e7), value))
 
 
 def finite_or_none(value: int | float) -> int | float | None:

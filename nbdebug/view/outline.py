@@ -20,9 +20,8 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     """Labelled lines: what was measured."""
     rows = []
     for axis in [axis for axis in finding.axes if axis.bad] or finding.axes:
-        name = f"`{axis.name}`: " if len(finding.axes) > 1 else ""
-        rows += [("valid", axis.valid)] * (("valid", axis.valid) not in rows)
-        rows.append(("found", name + axis.found))
+        name = f"`{axis.name}` " if len(finding.axes) > 1 else ""
+        rows += [("valid", name + axis.valid), ("found", axis.found)]
     if finding.library or finding.module:
         library = f"{place(finding.library)}" if finding.library else ""
         rows.append(("inside", ", at ".join(filter(None, (finding.module, library)))))
@@ -40,8 +39,9 @@ def explanation(finding: Finding) -> list[tuple[str, str]]:
         where = finding.origin.location
         is_here = finding.location and finding.location.file == where.file
         label = f"line {where.line}" if is_here else f"{where.file}, line {where.line}"
-        code = one_line(where.code)
-        rows.append(("origin", f"{label}: `{code}` ({finding.origin.text})".replace(" `` ", " ")))
+        is_shown = is_here and finding.location and finding.location.line == where.line
+        code = "" if is_shown or not where.code else f": `{one_line(where.code)}`"
+        rows.append(("origin", f"{label}{code} ({finding.origin.text})"))
     for cause in finding.causes[:1]:
         rows += [
             ("cause" if cause.kind == "unknown" else "likely", cause.text),
