@@ -161,7 +161,8 @@ class Panel:
         plot.scroll_into_view_if_needed()
         box = plot.bounding_box()
         left, top = plot.evaluate(
-            "({_fullLayout: {xaxis, yaxis}}, [x, y]) => [xaxis._offset + xaxis.d2p(x), yaxis._offset + yaxis.d2p(y)]",
+            "({_fullLayout: {xaxis, yaxis}}, [x, y]) => [xaxis._offset + "
+            "xaxis.d2p(x), yaxis._offset + yaxis.d2p(y)]",
             [x, y],
         )
         return box["x"] + left, box["y"] + top

@@ -1,8 +1,12 @@
 """The panel in Chromium: in real JupyterLab, and in the exported file."""
 
+import io
+
+import numpy as np
 import pytest
 from browsing import Lab, Panel, chromium, command, offline_page, run_cell, screenshot
 from helpers import check
+from PIL import Image
 
 import nbdebug
 
@@ -112,6 +116,18 @@ def test_exported_mask_lights_a_bars_pixels(page, tmp_path):
     panel.click(panel.histogram, 1, 5)
     assert "360 in all" in panel.readout.inner_text()
     assert panel.scene.evaluate(picture) != before
+
+
+def test_labels_are_drawn_over_their_image(page, tmp_path):
+    green = np.zeros((20, 20, 3), np.uint8) + np.uint8([0, 255, 0])
+    nbdebug.explore(np.full((20, 20), 9), classes=2, image=green).to_html(tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    red, green, _ = (
+        Image.open(io.BytesIO(Panel(page, page).scene.screenshot()))
+        .convert("RGB")
+        .getpixel((280, 100))
+    )
+    assert 120 < red < 200 and 120 < green < 200
 
 
 def test_exported_preview_list_and_choice_of_finding(page, tmp_path):

@@ -110,7 +110,8 @@ def test_counts_where_cpu_is_no_oracle(source, bad, total):
         "torch.ones(3, 3)[torch.zeros(3, dtype=torch.bool), torch.tensor([999])]",
         "torch.eye(3).to_sparse().index_select(0, torch.tensor([-1]))",
         "torch.ones(3, device='meta')[torch.tensor([9], device='meta')]",
-        "torch.eye(4).to_sparse_bsr((2, 2)).to_dense(); torch.eye(4).to_sparse_csc().t().to_dense()",
+        "torch.eye(4).to_sparse_bsr((2, 2)).to_dense(); "
+        "torch.eye(4).to_sparse_csc().t().to_dense()",
     ],
 )
 def test_what_torch_skips_is_left_alone(source):

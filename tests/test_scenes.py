@@ -15,11 +15,13 @@ from nbdebug.model.evidence import Column
 R = "torch.randint"
 VIEWS = {
     "yolo": (
-        f"b, a, gj, gi = {R}(2, (50,)), {R}(3, (50,)), *{R}(14, (2, 50))\ntorch.ones(2, 3, 13, 13, 85)[b, a, gj, gi]",
+        f"b, a, gj, gi = {R}(2, (50,)), {R}(3, (50,)), *{R}(14, (2, 50))\n"
+        "torch.ones(2, 3, 13, 13, 85)[b, a, gj, gi]",
         "image",
     ),
     "many_classes": (
-        f"cls, (y, x) = {R}(80, (99,)), (torch.rand(2, 99) * 70).long()\ntorch.ones(80, 64, 64)[cls, y, x]",
+        f"cls, (y, x) = {R}(80, (99,)), (torch.rand(2, 99) * 70).long()\n"
+        "torch.ones(80, 64, 64)[cls, y, x]",
         "image",
     ),
     "bad_class_axis": (
@@ -135,7 +137,10 @@ def test_far_points_are_listed_and_do_not_ruin_the_zoom():
 
 def test_queries_that_lack_a_match_are_placed_in_the_cloud():
     cloud, queries = torch.rand(200, 3), torch.tensor([[0.5, 0.5, 0.5], [9.0, 8, 7]])
-    source = "d, ids = torch.cdist(queries, cloud).topk(4, largest=False)\ncloud[ids.masked_fill(d > 1, 200)]"
+    source = (
+        "d, ids = torch.cdist(queries, cloud).topk(4, largest=False)\n"
+        "cloud[ids.masked_fill(d > 1, 200)]"
+    )
     finding(source, cloud=cloud, queries=queries)
     [sheet] = shown().scene.sheets
     places = np.array(sheet.coordinates).T[sheet.points.bad]

@@ -39,7 +39,8 @@ def test_the_script_sees_what_it_would_under_python(folder, target):
         "import atexit, pickle, sys\n"
         "class Mine: pass\n"
         "atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Mine())))))\n"
-        "print(sys.argv, sys.path[0], __name__, __file__, __package__, input(), sorted(globals()))\n"
+        "print(sys.argv, sys.path[0], __name__, __file__, __package__, "
+        "input(), sorted(globals()))\n"
         "sys.exit(7)"
     )
     words = [*target, "--fast", "--", "-m", "é ü", "--help"]
@@ -131,7 +132,8 @@ def test_a_bad_index_in_a_worker(folder, method):
             def __getitem__(self, i):
                 return torch.ones(4)[[i]]
         if __name__ == "__main__":
-            for batch in torch.utils.data.DataLoader(Data(), num_workers=2, multiprocessing_context="{method}"):
+            torch.multiprocessing.set_start_method("{method}")
+            for batch in torch.utils.data.DataLoader(Data(), num_workers=2):
                 print(int(batch))
     """
     result = run(folder, source)

@@ -56,7 +56,8 @@ IDIOMS = {
     "any_valid_index": "image[torch.randint(-H, H, (500,)), torch.randint(-W, W, (500,))]",
     "ring": "i = torch.arange(H); image[i - 1]; image[(i - 5)[:, None], torch.arange(W) - 4]",
     "periodic_stencil": "x, y = uv.long().T\nimage[y - 1, x] + image[y - 2, x - 2]",
-    "centred_kernel": "y, x = torch.meshgrid(*[torch.arange(-4, 5)] * 2, indexing='ij'); image[y, x] = 1",
+    "centred_kernel": "y, x = torch.meshgrid(*[torch.arange(-4, 5)] * 2, "
+    "indexing='ij'); image[y, x] = 1",
     "frequencies": "k = (torch.fft.fftfreq(H) * H).round().long(); image[k[:, None], k]",
     "last_token": "image[torch.arange(H), torch.randint(9, (H,)) - 1]",
     "padding_row": "x = uv[:, 0].long(); x[::3] = -1; image[uv[:, 1].long(), x]",
@@ -67,18 +68,24 @@ IDIOMS = {
     "nan_replaced": "y = (uv[:, 1] / depth).long()\nimage[torch.where(depth > 0, y, 0)]",
     "nan_overwritten": "y = (uv[:, 1] / depth).long()\ny[:7] = 0\nimage[y]",
     "nan_sliced_off": "y = (uv[:, 1] / depth).long()\nimage[y[7:]]",
-    "nan_clamped_and_masked": "y = uv[:, 1] / depth\nok = y.isfinite()\nimage[y.long().clamp(0, 9), 0] * ok",
+    "nan_clamped_and_masked": "y = uv[:, 1] / depth\nok = y.isfinite()\n"
+    "image[y.long().clamp(0, 9), 0] * ok",
     "infinity_clamped_as_float": "image[(1 / depth).clamp(max=9).long()]",
-    "log_buckets": "d = torch.arange(30)\nfar = (d.float().log() * 3).long()\nimage[torch.where(d < 4, d, far)]",
+    "log_buckets": "d = torch.arange(30)\nfar = (d.float().log() * 3).long()\n"
+    "image[torch.where(d < 4, d, far)]",
     "flow": "sample(uv / 30 - 1 + 0.8); sample(uv / 30 + 1.5); sample(torch.randn(500, 2) * 40)",
     "tiling": "sample(uv / 5, padding_mode='reflection')",
-    "flat_neighbours": "x, y = (uv / 2 + 2).long().T\nimage.view(-1)[(y * W + x)[:, None] + torch.tensor([-W, W])]",
+    "flat_neighbours": "x, y = (uv / 2 + 2).long().T\n"
+    "image.view(-1)[(y * W + x)[:, None] + torch.tensor([-W, W])]",
     "audio_frames": "torch.rand(1600)[torch.arange(30)[:, None] * 40 + torch.arange(100)]",
-    "confusion_matrix": "torch.zeros(25).index_add_(0, uv[:, 0].long() % 5 * 5 + uv[:, 1].long() % 5, depth)",
+    "confusion_matrix": "torch.zeros(25).index_add_(0, uv[:, "
+    "0].long() % 5 * 5 + uv[:, 1].long() % 5, depth)",
     "buckets": "torch.rand(4)[torch.bucketize(uv[:, 0] / depth, torch.tensor([1.0, 2, 3]))]",
     "rounded_targets": "F.binary_cross_entropy_with_logits(depth, depth * 1.000001)",
-    "targets_masked_afterwards": "F.binary_cross_entropy_with_logits(depth, depth - 1, reduction='none')",
-    "targets_weighted_out": "F.binary_cross_entropy_with_logits(depth, depth * 2 - 1, weight=depth)",
+    "targets_masked_afterwards": "F.binary_cross_entropy_with_logits(depth, "
+    "depth - 1, reduction='none')",
+    "targets_weighted_out": "F.binary_cross_entropy_with_logits(depth, "
+    "depth * 2 - 1, weight=depth)",
 }
 
 
@@ -118,7 +125,10 @@ def test_take_along_dim_is_a_warning_where_torch_wraps_it():
 
 
 def test_one_finding_a_line_with_a_repeat_count():
-    source = "image.requires_grad_()\nx, y = (uv - 8).long().T\nfor _ in range(5): image[y, x].sum().backward()"
+    source = (
+        "image.requires_grad_()\nx, y = (uv - 8).long().T\n"
+        "for _ in range(5): image[y, x].sum().backward()"
+    )
     assert finding(SETUP + source)["repeats"] == 5
 
 

@@ -81,7 +81,7 @@ def scale_mismatch(case: Case) -> Guess | None:
         72 if min(ratios) > 1.15 else 63,
         f"the points span {reach} but {case.target} is {by([a.size for a in axes])}, as if made at"
         f" another resolution: {fix}, they fit",
-        f"scale {' and '.join(map(_name, axes))} to {case.target}, or make it at their size",
+        f"rescale {' and '.join(map(_name, axes))}, or make {case.target} at their resolution",
         Move("rescale", list(range(len(axes))), scale, [0] * len(axes)),
     )
 
@@ -142,7 +142,7 @@ def grey_levels(case: Case) -> Guess | None:
     return Guess(
         "scale_mismatch",
         72,
-        f"the labels are {', '.join(map(str, worst.bad_values[:6]))}: grey levels, not class numbers",
+        f"the labels are {', '.join(map(str, worst.bad_values[:6]))}: grey levels, not classes",
         f"map each grey level of {case.values} to a class from 0 to {worst.high}",
     )
 

@@ -57,7 +57,7 @@ class Histogram:
         bad, finite = counts.bad_values, np.isfinite(counts.bad_values)
         below = np.flatnonzero(finite & (bad < counts.low))
         above = np.flatnonzero(finite & (bad >= counts.low))
-        self._first, self._last = self._valid_ends(reaches_low=len(below) > 0)
+        self._first, self._last = self._valid_ends(reaches_low=bool((bad[below] > -(2**31)).any()))
         near_below, far_below = self._split(below[::-1], self._first)
         near_above, far_above = self._split(above, self._last)
         start = bad[near_below[-1]].item() if len(near_below) else self._first
@@ -149,9 +149,7 @@ class Histogram:
             return
         pieces = [(first, -1), (0, last)] if first < 0 <= last and not counts.is_float else None
         for start, stop in pieces or [(first, last)]:
-            length = stop - start + 1
-            few = length <= 32 and not counts.is_float
-            stretch = self._stretch(start, stop, length if few else 2 if stop < 0 else 8)
+            stretch = self._valid_stretch(start, stop)
             totals = np.zeros(stretch.bins)
             for chunk, weights in counts.valid_chunks():
                 if pieces:
@@ -159,7 +157,7 @@ class Histogram:
                     chunk, weights = chunk[chosen], None if weights is None else weights[chosen]
                 totals += np.bincount(stretch.bin_of(chunk), weights, stretch.bins)
             self._stretches.append((stretch, len(self.bars)))
-            every = 1 if few and length <= 12 else max(stretch.bins // 2, 5)
+            every = 1 if stop - start < 12 and not counts.is_float else max(stretch.bins // 2, 5)
             for index, total in enumerate(totals):
                 has_tick = index % every == 0 and (
                     every == 1 or not index or index < stretch.bins - 3
@@ -174,7 +172,7 @@ class Histogram:
     def _add_near(self, members: Array, first: Any, last: Any, is_above: bool) -> None:
         if not len(members):
             return
-        stretch = self._stretch(first, last, 2)
+        stretch = self._continuation(first, last, is_above) or self._stretch(first, last, 2)
         bins = stretch.bin_of(self._counts.bad_values[members])
         edges = np.searchsorted(bins, np.arange(stretch.bins + 1))
         for index in range(stretch.bins):
@@ -182,6 +180,22 @@ class Histogram:
             if is_above and index == stretch.bins - 1 >= 3:
                 tick = rough(last)
             self._add_bad(members[edges[index] : edges[index + 1]], stretch.label(index), tick)
+
+    def _continuation(self, first: Any, last: Any, is_above: bool) -> _Stretch | None:
+        """Bins as wide as the valid ones, so that heights compare across the bound."""
+        is_float, step = self._counts.is_float, 0 if self._counts.is_float else 1
+        start = self._first if is_float else max(self._first, 0)
+        if self._last <= start:
+            return None
+        width = (self._last - start + step) / self._valid_stretch(start, self._last).bins
+        bins = math.ceil((last - first + step) / width)
+        reach = bins * width if is_float else math.ceil(bins * width) - 1
+        ends = (first, first + reach) if is_above else (last - reach, last)
+        return _Stretch(*ends, bins, is_float) if 2 <= bins <= 48 else None
+
+    def _valid_stretch(self, start: Any, stop: Any) -> _Stretch:
+        is_few = stop - start < 32 and not self._counts.is_float
+        return self._stretch(start, stop, stop - start + 1 if is_few else 2 if stop < 0 else 8)
 
     def _add_far(self, *sides: Array) -> None:
         values, before = self._counts.bad_values, None

@@ -183,7 +183,7 @@ def value_links(descent: Descent) -> list[Link]:
             known = f": {after}" if after else f" on values from {before}" if before else ""
             text = _op_name(step) + known
         if step.location:
-            links.append(Link(step.location, text))
+            links.append(Link(step.location, text, step.op == "arrival"))
     return _shortened(links)
 
 
@@ -200,7 +200,7 @@ def non_finite_links(trail: Sequence[Birth]) -> list[Link]:
             text = f"{stage.op.strip('_')} {'made' if is_new else 'passed on'} {stage.value}"
         if stage.location is None:
             return []
-        links.append(Link(stage.location, text))
+        links.append(Link(stage.location, text, stage.arrived))
     if (
         len(links) > 1
         and _same_line(links[0].location, links[1].location)

@@ -9,7 +9,7 @@ from nbdebug.diagnose.counts import Counts
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Evidence
 from nbdebug.model.record import Axis, Number
-from nbdebug.model.text import by, counted, finite_or_none, number, quoted, rough, span, tensor_type
+from nbdebug.model.text import by, counted, finite_or_none, number, rough, span, tensor_type
 
 _FAMILIAR = {
     "index": "indexing",
@@ -92,7 +92,11 @@ def valid_range(low: Number, high: Number) -> str:
 def _valid(counts: Counts, evidence: Evidence | None) -> str:
     column = counts.column
     wraps = not counts.is_float and counts.low == -counts.size
-    low = 0 if wraps and (counts.min is None or counts.min >= 0) else counts.low
+    # A cast NaN is negative too, but no one meant it to count from the end.
+    has_negatives = (counts.valid_min or 0) < 0 or any(
+        -(2**31) < v < 0 for v in counts.finite_bad[:99]
+    )
+    low = 0 if wraps and not has_negatives else counts.low
     text = column.valid or valid_range(low, counts.high)
     if counts.ignore is not None and (counts.ignored or counts.ignore != -100):
         text += f", or {counts.ignore} to ignore"

@@ -111,6 +111,8 @@ class Link:
 
     location: Location
     text: str
+    # The line only met the values first; it did not make them.
+    is_arrival: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from nbdebug.model.evidence import Column, Evidence, Place, Silent, View
-from nbdebug.model.record import Location
+from nbdebug.model.record import Location, TracedOp
+from nbdebug.model.text import tensor_type
 from nbdebug.rules.registry import Demand
 from nbdebug.trace import variables
 from nbdebug.trace.history import recent_ops, site_location, view_of, view_of_ref
@@ -16,7 +17,7 @@ from nbdebug.trace.lineage import Lineage
 from nbdebug.trace.sites import MODULE_CALL, is_user_file, module_path
 from nbdebug.trace.source import locate
 from nbdebug.trace.suspects import poison_mask
-from nbdebug.trace.tensors import layout_of, to_numpy
+from nbdebug.trace.tensors import dtype_name, layout_of, to_numpy
 
 _MAX_CALLERS = 6
 _SUBSCRIPT_OPS = ("index", "index_put_", "_index_put_impl_")
@@ -98,8 +99,16 @@ def capture(
         partners=_partners(demand, lineage) if lineage else [],
         sliced_at=_sliced_at(target, lineage) if lineage and target is not None else None,
         tested_later=bool(silent and expression and expression.is_tested_later()),
-        trace=recent_ops(lineage) if lineage else [],
+        trace=[*recent_ops(lineage), _held_op(op, demand, place)] if lineage else [],
     )
+
+
+def _held_op(op: str, demand: Demand, place: Place) -> TracedOp:
+    tensors = [demand.target, *(bound.values for bound in demand.bounds)]
+    types = [tensor_type(dtype_name(t.dtype), t.shape) for t in tensors if t is not None]
+    where = f"{place.location.file}, line {place.location.line}" if place.location else ""
+    operands = f"({', '.join(types)}) on {device_of(demand)}: this finding"
+    return TracedOp(f"aten.{op}", operands, where, place.module)
 
 
 def device_of(demand: Demand) -> str:

@@ -102,7 +102,7 @@ def details(finding: Finding) -> str:
         "Bad values and their positions": finding.scene and _examples(finding, 20),
         f"Calls leading to {finding.op or 'the failure'}": len(stack) > 1
         and "".join(_source(location, "inherit") for location in stack),
-        f"The last {len(trace)} ops": trace and _table(trace),
+        "The last ops": trace and _table(trace),
     }
     return _div(
         f"{_FONT};margin:2px 0 6px",

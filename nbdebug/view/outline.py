@@ -20,7 +20,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     """Labelled lines: what was measured."""
     rows = []
     for axis in [axis for axis in finding.axes if axis.bad] or finding.axes:
-        name = f"`{axis.name}` " if len(finding.axes) > 1 else ""
+        name = f"`{axis.name}` " if len(finding.axes) > 1 and axis.name[:4] != "dim " else ""
         rows += [("valid", name + axis.valid), ("found", axis.found)]
     if finding.library or finding.module:
         library = f"{place(finding.library)}" if finding.library else ""
@@ -41,7 +41,14 @@ def explanation(finding: Finding) -> list[tuple[str, str]]:
         label = f"line {where.line}" if is_here else f"{where.file}, line {where.line}"
         is_shown = is_here and finding.location and finding.location.line == where.line
         code = "" if is_shown or not where.code else f": `{one_line(where.code)}`"
-        rows.append(("origin", f"{label}{code} ({finding.origin.text})"))
+        text = finding.origin.text
+        is_arrival = finding.origin.is_arrival
+        rows.append(
+            (
+                "origin",
+                f"{text}; first seen at {label}{code}" if is_arrival else f"{label}{code} ({text})",
+            )
+        )
     for cause in finding.causes[:1]:
         rows += [
             ("cause" if cause.kind == "unknown" else "likely", cause.text),

@@ -121,7 +121,7 @@ function pointTraces({ sheet, coordinates, bad, selected, colours }, isSolid) {
   const outline = { color: "white", width: sheet.backdrop ? 0.7 : 0 };
   let valid = { color: colours.valid, size, opacity: dim, line: outline };
   let invalid = isSolid
-    ? { color: colours.bad, size: sheet.bad > 300 ? 3 : 6, symbol: "diamond", opacity: dim }
+    ? { color: colours.bad, size: sheet.bad > 300 ? 3 : 5, symbol: "diamond", opacity: dim }
     : { color: colours.bad, size: sheet.bad > MAX_RINGS ? size + 2 : 11, symbol: "x", opacity: dim };
   let lit = { color: LIT, size: size + 3, line: { color: "#333", width: isSolid ? 0 : 1 } };
   if (sheet.cells) {
@@ -152,13 +152,13 @@ function cloudTrace(sheet, isSolid) {
 function flatFigure(view) {
   const { scene, sheet, window, colours, ink, cellsUri, revision } = view;
   const isPicture = scene.kind !== "cloud";
-  const image = (source, [[x0, x1], [y0, y1]], opacity) => ({
-    source, opacity, xref: "x", yref: "y", x: x0, y: y0, sizex: x1 - x0, sizey: y1 - y0,
+  const image = (source, [[x0, x1], [y0, y1]]) => ({
+    source, xref: "x", yref: "y", x: x0, y: y0, sizex: x1 - x0, sizey: y1 - y0,
     sizing: "stretch", layer: "below",
   });
   const images = [];
-  if (sheet.backdrop) images.push(image(pictureUri(sheet.backdrop), scene.frame, 1));
-  if (cellsUri) images.push(image(cellsUri, scene.raster, sheet.backdrop ? 0.65 : 1));
+  if (cellsUri) images.push(image(cellsUri, scene.raster));
+  else if (sheet.backdrop) images.push(image(pictureUri(sheet.backdrop), scene.frame));
   const shapes = [];
   if (scene.frame.length) {
     const [[x0, x1], [y0, y1]] = scene.frame;
@@ -211,20 +211,28 @@ function solidFigure(view) {
   return { data, layout };
 }
 
-// A mask's picture: each cell in its legend's colour, faded unless its bar is lit.
-async function colouredCells(cells, legendColours, litBars) {
-  const picture = new Image();
-  picture.src = pictureUri(cells);
+async function decoded(data) {
+  const picture = Object.assign(new Image(), { src: pictureUri(data) });
   await picture.decode();
+  return picture;
+}
+
+// A mask's picture: each cell in its legend's colour, faded unless its bar is lit.
+async function colouredCells({ cells, backdrop }, legendColours, litBars) {
+  const picture = await decoded(cells);
   const canvas = Object.assign(document.createElement("canvas"), { width: picture.width, height: picture.height });
   const context = canvas.getContext("2d", { willReadFrequently: true });
   context.drawImage(picture, 0, 0);
   const pixels = context.getImageData(0, 0, picture.width, picture.height);
   const palette = legendColours.map((hex, bar) => [
     ...[1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)),
-    !litBars || litBars.has(bar) ? 255 : 45,
+    !litBars || litBars.has(bar) ? (backdrop ? 170 : 255) : 45,
   ]);
   for (let at = 0; at < pixels.data.length; at += 4) pixels.data.set(palette[pixels.data[at]], at);
   context.putImageData(pixels, 0, 0);
+  if (backdrop) {
+    context.globalCompositeOperation = "destination-over";
+    context.drawImage(await decoded(backdrop), 0, 0, picture.width, picture.height);
+  }
   return canvas.toDataURL();
 }

@@ -194,7 +194,7 @@ class FindingView {
       selected: points && !lightsCells ? new Set(points) : null,
       revision: `${state.preview} ${state.topDown}`,
       camera: this.picture.camera,
-      cellsUri: sheet.cells && (await colouredCells(sheet.cells, finding.legendColours, lightsCells && litBars)),
+      cellsUri: sheet.cells && (await colouredCells(sheet, finding.legendColours, lightsCells && litBars)),
     };
     this.note.textContent = `${scene.caption} ${sheet.note}`.replaceAll("`", "");
     this.drawLegend();
