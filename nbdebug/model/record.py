@@ -1,4 +1,4 @@
-"""What a report holds. These fields are the saved format: see docs/saved-reports.md."""
+"""What a report holds. These fields are the saved format: see docs/scripts.md."""
 
 from dataclasses import dataclass, field
 from typing import Literal
