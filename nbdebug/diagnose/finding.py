@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from nbdebug.diagnose import causes, clouds, masks, origin, silent, wording
+from nbdebug.diagnose import causes, clouds, links, masks, origin, silent, wording
 from nbdebug.diagnose.case import Case, Guess
 from nbdebug.diagnose.faults import failure_text
 from nbdebug.diagnose.samples import find_samples
@@ -148,16 +148,16 @@ def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link],
     evidence, best = case.evidence, guesses[0] if guesses else None
     size = case.worst.size if case.has_whole_positions or evidence.role == "mask" else None
     steps = origin.bound_steps(evidence.target, size) if size is not None else []
-    bound_history = origin.bound_links(steps)
+    bound_history = links.bound_links(steps)
     if best and best.kind == "non_finite" and case.non_finite_trail:
-        history = origin.non_finite_links(case.non_finite_trail)
+        history = links.non_finite_links(case.non_finite_trail)
         return next(iter(history), None), history, bound_history
     if evidence.role == "mask":
         cut = origin.filter_step(steps, best.other_size) if best else None
         return _made_by(case, cut), [], bound_history
     if best and best.kind == "non_finite":
         return None, [], bound_history
-    history = origin.value_links(case.descent)
+    history = links.value_links(case.descent)
     birth = case.descent.birth
     source = history[0] if history and birth and birth.location else None
     if best and best.kind == "swapped_axes":
@@ -169,7 +169,7 @@ def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link],
 
 def _made_by(case: Case, step: Step | None) -> Link | None:
     evidence = case.evidence
-    made = origin.made_link(step) if step and step.allocated_at else None
+    made = links.made_link(step) if step and step.allocated_at else None
     if evidence.sliced_at and evidence.target:
         made = Link(evidence.sliced_at, f"sliced to {list(evidence.target.shape)}")
     return Link(made.location, f"{case.target} was {made.text}") if made else None

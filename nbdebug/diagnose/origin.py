@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 
 from nbdebug.diagnose.counts import Counts
-from nbdebug.model.evidence import Array, Birth, Step, View
+from nbdebug.model.evidence import Array, Step, View
 from nbdebug.model.flat_index import COPIES
 from nbdebug.model.layouts import unexpanded
-from nbdebug.model.record import Link, Location
-from nbdebug.model.text import span, tensor_type, words
+from nbdebug.model.text import words
 
 _MAX_STEPS = 40
-_MAX_LINKS = 6
 _MAX_READ = 1 << 24
 ROUNDS = frozenset({"floor", "ceil", "round", "trunc"})
 # Ops whose output holds only values of their first input, or a constant that they were given.
@@ -49,7 +46,7 @@ class Descent:
         return self.steps[-1] if self.is_complete else None
 
 
-def _read(view: View) -> Array | None:
+def read_values(view: View) -> Array | None:
     values = view.array() if view.layout.size <= _MAX_READ else None
     return None if values is None else unexpanded(values)
 
@@ -64,7 +61,7 @@ def descend(view: View | None, counts: Counts) -> Descent:
         return found
 
     def holds(source: View) -> bool | None:
-        values = _read(source)
+        values = read_values(source)
         if values is None:
             return None
         is_cast = source.is_float and not counts.is_float
@@ -88,7 +85,7 @@ def descend(view: View | None, counts: Counts) -> Descent:
             view = _already_bad(step, outside)
             if view is None:
                 return Descent(steps, True)
-            held = _read(view)
+            held = read_values(view)
             wanted = wanted if held is None else np.unique(outside(held))[:200]
             continue
         verdicts = [holds(source) for source in sources]
@@ -125,89 +122,15 @@ def _carriers(step: Step) -> Sequence[View] | None:
 
 def _already_bad(step: Step, outside: Callable[[Array], Array]) -> View | None:
     """The operand of a sum that was out of range at as many places as the result."""
-    result = _read(step.output)
+    result = read_values(step.output)
     if step.op not in ("add", "sub") or result is None or step.output.is_float:
         return None
     for source in step.inputs:
-        values = _read(source)
+        values = read_values(source)
         is_alike = values is not None and values.shape == result.shape
         if is_alike and values is not None and len(outside(values)) == len(outside(result)) > 0:
             return source
     return None
-
-
-def _range_of(view: View) -> str:
-    values = _read(view)
-    if values is None or not values.size or values.dtype.kind not in "iuf":
-        return ""
-    return "NaN" if np.isnan(values.min()) else span(values.min(), values.max())
-
-
-def _op_name(step: Step) -> str:
-    if step.op not in ("_to_copy", "to"):
-        return step.op.strip("_")
-    made, inputs = step.output, step.inputs
-    return f"cast to {made.dtype}" if not inputs or inputs[0].dtype != made.dtype else "copy"
-
-
-def _same_line(one: Location, other: Location) -> bool:
-    return (one.file, one.line) == (other.file, other.line)
-
-
-def _shortened(links: list[Link]) -> list[Link]:
-    """One link a line, with the middle of a long chain left out."""
-    kept: list[Link] = []
-    for link in links:
-        if len(kept) > 1 and _same_line(kept[-1].location, link.location):
-            kept[-1] = link
-        elif not kept or not _same_line(kept[-1].location, link.location):
-            kept.append(link)
-    return kept if len(kept) <= _MAX_LINKS else kept[:2] + kept[2 - _MAX_LINKS :]
-
-
-def value_links(descent: Descent) -> list[Link]:
-    """Oldest first."""
-    links = []
-    for position, step in reversed(list(enumerate(descent.steps))):
-        # A temporary is gone by now, but the next op may only have copied or rounded it.
-        later = descent.steps[position::-1]
-        same = [step, *takewhile(lambda s: s.op in COPIES | ROUNDS, later[1:])]
-        after = next(filter(None, (_range_of(s.output) for s in same)), "")
-        inputs = [source for source in step.inputs if source.shape and source.dtype != "bool"]
-        before = _range_of(inputs[0]) if inputs and step is descent.birth else ""
-        if step.op == "arrival":
-            text = "already bad on arrival" + (f": {after}" if after else "")
-        elif before and after and before != after:
-            text = f"{_op_name(step)}: {before} became {after}"
-        else:
-            known = f": {after}" if after else f" on values from {before}" if before else ""
-            text = _op_name(step) + known
-        if step.location:
-            links.append(Link(step.location, text, step.op == "arrival"))
-    return _shortened(links)
-
-
-def non_finite_links(trail: Sequence[Birth]) -> list[Link]:
-    links: list[Link] = []
-    for stage in trail:
-        is_new = not links or stage.value == "NaN" != trail[len(links) - 1].value
-        if stage.arrived:
-            text = f"already {stage.value} on arrival"
-        elif "Backward" in stage.op:
-            verb = "made" if is_new else "passed on"
-            text = f"its backward pass ({stage.op}) {verb} {stage.value}"
-        else:
-            text = f"{stage.op.strip('_')} {'made' if is_new else 'passed on'} {stage.value}"
-        if stage.location is None:
-            return []
-        links.append(Link(stage.location, text, stage.arrived))
-    if (
-        len(links) > 1
-        and _same_line(links[0].location, links[1].location)
-        and "made" in links[1].text
-    ):
-        links[0] = Link(links[0].location, f"{links[0].text}; then {links[1].text}")
-    return _shortened(links)
 
 
 def bound_steps(target: View | None, size: int) -> list[Step]:
@@ -226,17 +149,6 @@ def bound_steps(target: View | None, size: int) -> list[Step]:
             (s for s in inputs if size in s.shape and len(s.shape) == len(made.shape)), None
         )
     return steps
-
-
-def bound_links(steps: list[Step]) -> list[Link]:
-    return _shortened([link for step in reversed(steps) if (link := made_link(step))])
-
-
-def made_link(step: Step) -> Link | None:
-    made = tensor_type(step.output.dtype, step.output.shape)
-    if step.allocated_at is not None:
-        return Link(step.allocated_at, f"made as {made}")
-    return Link(step.location, f"first seen as {made}") if step.location else None
 
 
 def filter_step(steps: list[Step], other_size: int | None) -> Step | None:

@@ -12,6 +12,7 @@ from nbdebug.model.record import Location, TracedOp
 from nbdebug.model.text import tensor_type
 from nbdebug.rules.registry import Demand
 from nbdebug.trace import variables
+from nbdebug.trace.expression import FailingExpression
 from nbdebug.trace.history import recent_ops, site_location, view_of, view_of_ref
 from nbdebug.trace.lineage import Lineage
 from nbdebug.trace.sites import MODULE_CALL, is_user_file, module_path
@@ -20,6 +21,7 @@ from nbdebug.trace.suspects import poison_mask
 from nbdebug.trace.tensors import dtype_name, layout_of, to_numpy
 
 _MAX_CALLERS = 6
+_RENAMES = ("_to_copy", "to", "clone", "contiguous", "reshape", "_log_softmax", "log_softmax")
 _SUBSCRIPT_OPS = ("index", "index_put_", "_index_put_impl_")
 
 
@@ -74,7 +76,7 @@ def capture(
         lineage.screens.settle()
     users, place = user_frames(frames), place_of(frames)
     named = variables.tensors_in(users)
-    expression = variables.FailingExpression(users[0]) if users else None
+    expression = FailingExpression(users[0]) if users else None
     target_name, names = _names(op, demand, expression, named, place.library is None, lineage)
     columns = [
         Column(to_numpy(b.values), b.low, b.high, name, b.dim, view_of(b.values, lineage, name))
@@ -118,7 +120,7 @@ def device_of(demand: Demand) -> str:
 def _names(
     op: str,
     demand: Demand,
-    expression: variables.FailingExpression | None,
+    expression: FailingExpression | None,
     named: dict[str, Tensor],
     is_direct_call: bool,
     lineage: Lineage | None,
@@ -165,9 +167,6 @@ def _copied_from(view: View) -> set[int]:
         view = step.inputs[0]
         storages.add(view.storage)
     return storages
-
-
-_RENAMES = ("_to_copy", "to", "clone", "contiguous", "reshape", "_log_softmax", "log_softmax")
 
 
 def _partners(demand: Demand, lineage: Lineage) -> list[View]:
