@@ -1,5 +1,6 @@
 """A check changes nothing that correct code computes, and leaves nothing behind."""
 
+import copy
 import gc
 import pickle
 import sys
@@ -63,6 +64,16 @@ def resized_after_a_warning():
     return labels.resize_(100)[:2]
 
 
+def with_a_freed_storage():
+    return torch.ones_like(FREED.view(-1))
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+FREED = torch.ones(2, 2)
+FREED.untyped_storage().resize_(0)
 INDEX = torch.tensor([[0, 2], [1, 1]])
 CORNERS = {
     "vmap": lambda: torch.vmap(lambda x, i: F.one_hot(i, 3) * x[i, None])(torch.randn(2, 3), INDEX),
@@ -96,6 +107,16 @@ CORNERS = {
         torch.rand(9), 3, generator=torch.Generator().manual_seed(1)
     ),
     "pickle": lambda: pickle.loads(pickle.dumps(torch.randn(3)[INDEX])),
+    "freed_storage": with_a_freed_storage,
+    "lazy_module": lambda: nn.LazyLinear(2)(torch.randn(3)),
+    "subclass": lambda: (torch.randn(3).as_subclass(Tagged) * 2)[INDEX.as_subclass(Tagged)],
+    "deepcopy": lambda: copy.deepcopy(nn.Linear(2, 2)).weight,
+    "quantized": lambda: torch.quantize_per_tensor(torch.randn(3), 0.1, 0, torch.qint8)[
+        INDEX
+    ].dequantize(),
+    "meta_then_real": lambda: nn.init.normal_(
+        nn.Linear(2, 2, device="meta").to_empty(device="cpu").weight
+    ),
     "resize": resized_after_a_warning,
 }
 

@@ -29,7 +29,8 @@ def subscript(tensor: Tensor, indices: list[Tensor | None], *_: Any, **__: Any) 
         if index is None:
             dim += 1
         elif index.dtype in INDEX_DTYPES and dim < len(shape):
-            bounds.append(Bound(index, -shape[dim], shape[dim] - 1, dim))
+            size = shape[dim]
+            bounds.append(Bound(index, -size, size - 1, dim))
             dim += 1
         elif index.dtype in MASK_DTYPES and dim + index.dim() <= len(shape):
             if index.shape != shape[dim : dim + index.dim()]:
@@ -44,9 +45,11 @@ def subscript(tensor: Tensor, indices: list[Tensor | None], *_: Any, **__: Any) 
             return []
     if 0 in shape and all(bound.high >= 0 for bound in bounds):
         return []
+    demand = Demand("index", "index", bounds, tensor)
     # A mask with no True cell empties the result, and then no index is read.
-    present = torch.stack([mask.any() for mask in masks]).all() if masks else None
-    return [Demand("index", "index", bounds, tensor, present=present)]
+    if masks:
+        demand.present = torch.stack([mask.any() for mask in masks]).all()
+    return [demand]
 
 
 def _broadcast(tensors: list[Tensor]) -> bool:

@@ -9,11 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nbdebug.model.layouts import extent
 from nbdebug.trace.nodes import Node, Ref
 from nbdebug.trace.non_finite import Screens
 from nbdebug.trace.ops import ARRIVAL, CASTS, Op
 from nbdebug.trace.sites import Site
-from nbdebug.trace.tensors import is_plain
+from nbdebug.trace.tensors import is_plain, layout_of
 
 # A node keeps its inputs for this many ops. More costs time, by spilling out of the CPU's cache.
 MAX_RECENT = 128
@@ -70,7 +71,7 @@ class Lineage:
     def ref(self, tensor: Tensor, call: Call) -> Ref | None:
         try:
             node = self._writers[id(tensor.untyped_storage())]
-            ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
+            ref = node, tensor.size(), tensor.stride(), tensor.storage_offset(), tensor.dtype
         except (KeyError, RuntimeError):
             # A new storage, or a kind of tensor that has none.
             if not is_plain(tensor):
@@ -79,7 +80,7 @@ class Lineage:
                     call.devices.append(tensor.device)
                 return None
             node = self.arrive(tensor, call.site)
-            ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
+            ref = node, tensor.size(), tensor.stride(), tensor.storage_offset(), tensor.dtype
         if node.device is not None:
             call.devices.append(node.device)
         call.inputs.append(ref)  # type: ignore[arg-type]
@@ -90,11 +91,14 @@ class Lineage:
         whole = tensor._base
         if whole is None or not is_plain(whole) or whole.dtype != tensor.dtype:
             whole = tensor
-        node = self._register(Call(ARRIVAL, site, ""), (), (), whole, tensor.untyped_storage())
-        node.unscreened = whole.numel() > _MAX_SCREENED_ARRIVAL
+        storage = tensor.untyped_storage()
+        node = self._register(Call(ARRIVAL, site, ""), (), (), whole, storage, None)
+        # FSDP frees a parameter by shrinking its storage. Reading it then would crash.
+        is_freed = extent(layout_of(whole)) * whole.itemsize > storage.nbytes()
+        node.unscreened = is_freed or whole.numel() > _MAX_SCREENED_ARRIVAL
         self.screens.screen(node, whole)
         if not (node.dtype.is_floating_point or node.dtype.is_complex):
-            self._keep(tensor.untyped_storage())
+            self._keep(storage)
         return node
 
     def read_arguments(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
@@ -112,11 +116,15 @@ class Lineage:
                 arguments.append(self._item(value, call))
         for name, value in kwargs.items() if kwargs else ():
             if isinstance(value, Tensor) and not any(name == out for _, out in call.op.writes):
-                self.ref(value, call)
+                self._item(value, call)
 
     def _item(self, item: Any, call: Call) -> Any:
-        if isinstance(item, Tensor):
+        if type(item) in _ORDINARY:
             return self.ref(item, call)
+        if isinstance(item, Tensor):
+            # A subclass may refuse even to give its shape, as a lazy parameter does.
+            with torch._C.DisableTorchFunctionSubclass():
+                return self.ref(item, call)
         return item if type(item) in _SCALARS else None
 
     def record(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
@@ -126,13 +134,21 @@ class Lineage:
                 ref[0].compared = True
         if op.writes:
             for position, name in op.writes:
-                self._record_all(call, args[position] if position < len(args) else kwargs.get(name))
+                written: Any = args[position] if position < len(args) else kwargs.get(name)
+                if type(written) in _ORDINARY:
+                    self._record(call, call.arguments, call.inputs, written)
+                else:
+                    self._record_all(call, written)
         elif type(result) is Tensor:
             self._record(call, call.arguments, call.inputs, result)
         else:
             self._record_all(call, result)
 
     def _record_all(self, call: Call, outputs: Any) -> None:
+        with torch._C.DisableTorchFunctionSubclass():
+            self._record_each(call, outputs)
+
+    def _record_each(self, call: Call, outputs: Any) -> None:
         if isinstance(outputs, Tensor):
             self._record(call, call.arguments, call.inputs, outputs)
         elif isinstance(outputs, list | tuple):
@@ -166,9 +182,9 @@ class Lineage:
         else:
             if op.is_factory:
                 inputs = []
-            node = self._register(call, arguments, inputs, output, storage)
+            node = self._register(call, arguments, inputs, output, storage, earlier)
             if earlier is not None:
-                self._supersede(earlier, node, output.nbytes >= storage.nbytes())
+                self._supersede(earlier, node, output.nbytes, storage.nbytes())
             if op.uninitialised:
                 node.unscreened = True
             self.screens.screen(node, output)
@@ -202,10 +218,13 @@ class Lineage:
         inputs: Sequence[Ref],
         output: Tensor,
         storage: torch.UntypedStorage,
+        earlier: Node | None,
     ) -> Node:
         key = id(storage)
         # The callback is C code throughout: a Python one can swallow a KeyboardInterrupt.
-        memory = weakref.ref(storage, partial(self._writers.pop, key))
+        memory = (
+            earlier.memory if earlier else weakref.ref(storage, partial(self._writers.pop, key))
+        )
         node = self._writers[key] = Node(call.op, call.site, arguments, inputs, output, memory)
         if call.backward:
             node.backward = call.backward
@@ -215,15 +234,17 @@ class Lineage:
         return node
 
     @staticmethod
-    def _supersede(earlier: Node, node: Node, is_complete: bool) -> None:
+    def _supersede(earlier: Node, node: Node, written: int, held: int) -> None:
         earlier.overwritten = True
         node.allocation = earlier.allocation or (earlier.op, earlier.site)
         if node.op.overwrites:
             node.inputs = [ref for ref in node.inputs if ref[0] is not earlier]
         else:
             node.unscreened = earlier.unscreened
-        if not is_complete:
+        if written < held:
             node.previous = earlier
+        elif written > held:
+            node.unscreened = True
 
     def _outlast(self, node: Node) -> None:
         """Labels and indices are often made a whole forward pass before they are used."""

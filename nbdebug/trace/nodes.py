@@ -67,7 +67,7 @@ class Node:
         memory: "weakref.ref[torch.UntypedStorage]",
     ) -> None:
         self.op, self.site, self.arguments, self.inputs = op, site, arguments, inputs
-        self.shape, self.strides = output.shape, output.stride()
+        self.shape, self.strides = output.size(), output.stride()
         self.offset, self.dtype = output.storage_offset(), output.dtype
         self.memory = memory
 

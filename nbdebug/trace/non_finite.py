@@ -5,6 +5,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,8 @@ from nbdebug.trace.tensors import unexpanded
 SCREENED = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 # Screens on a device are read this many at a time, since each read is a sync.
 BATCH = 128
-_FEW_BYTES = 16384
+_FEW_BYTES = 8192
+_Bytes = ctypes.c_char * _FEW_BYTES
 _TOP_BYTE = 3 if sys.byteorder == "little" else 0
 _MAX_TRAIL = 8
 _OPPOSITE = {"inf": "-inf", "-inf": "inf"}
@@ -39,8 +41,10 @@ class Screens:
             if not is_clean and node.dtype is not torch.bool:
                 self._judge(node, None, must_wait)
             return
-        if is_clean and node.op.keeps_finite and not _has_non_finite_scalar(node):
-            return
+        if is_clean and node.op.keeps_finite:
+            may_be_infinite = float in map(type, node.arguments)
+            if not (may_be_infinite and _has_non_finite_scalar(node)):
+                return
         if node.device is None and _is_surely_finite(output):
             if node.previous and not is_clean:
                 self._judge(node, _FINITE, must_wait)
@@ -75,16 +79,13 @@ def _is_surely_finite(tensor: Tensor) -> bool:
     size = tensor.nbytes
     if size <= _FEW_BYTES and tensor.dtype is torch.float32 and tensor.is_contiguous():
         # NaN and infinity set every exponent bit. Reading those is cheaper than any torch call.
-        exponents = ctypes.string_at(tensor.data_ptr(), size)[_TOP_BYTE::4]
+        exponents: Any = _Bytes.from_address(tensor.data_ptr())[_TOP_BYTE:size:4]
         return 0x7F not in exponents and 0xFF not in exponents
     return math.isfinite(tensor.sum().item())
 
 
 def _has_non_finite_scalar(node: Node) -> bool:
-    for value in node.arguments:  # noqa: SIM110  (a generator costs a microsecond an op)
-        if type(value) is float and not math.isfinite(value):
-            return True
-    return False
+    return any(type(value) is float and not math.isfinite(value) for value in node.arguments)
 
 
 def _blame(node: Node, ends: tuple[float, float] | None) -> None:

@@ -21,10 +21,10 @@ def measure(demands: Sequence[Demand]) -> list[list[Range]]:
     for demand in demands:
         found: list[Range] = []
         ranges.append(found)
+        is_whole = demand.ignore is None and demand.present is None
         for bound in demand.bounds:
             values = bound.values
             count = values.numel()
-            is_whole = demand.ignore is None and demand.present is None
             if not count:
                 found.append(NOTHING)
             elif not values.is_cpu:
@@ -34,7 +34,8 @@ def measure(demands: Sequence[Demand]) -> list[list[Range]]:
                 found.append(tuple(_extremes(demand, bound).tolist()))
             elif count <= _FEW and values.dtype is torch.int64 and values.ndim == 1:
                 listed = values.tolist()
-                found.append((min(listed), max(listed)))
+                listed.sort()
+                found.append((listed[0], listed[-1]))
             else:
                 low, high = torch.aminmax(unexpanded(values))
                 found.append((low.item(), high.item()))

@@ -38,7 +38,7 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def layout_of(tensor: Tensor) -> Layout:
-    return Layout(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+    return Layout(tuple(tensor.size()), tensor.stride(), int(tensor.storage_offset()))
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -81,15 +81,17 @@ class Tracer(TorchDispatchMode):
         return result
 
     def _start_call(self, op: Op) -> Call:
-        site = call_site(sys._getframe(1))
-        backward = _running_backward_node()
-        if backward is not None and site[0] is None:
+        try:
+            site = call_site(sys._getframe(2))
+        except ValueError:  # A backward thread has no Python caller.
+            site = call_site(None)
+        if site[0] is None and (backward := _running_backward_node()) is not None:
             number = backward._sequence_nr()
             known = self._forward_sites[number % _MAX_FORWARD_SITES]
             return Call(op, known[1] if known and known[0] == number else site, backward.name())
         # Autograd has made this op's node already, if it needs one.
         number = _next_sequence_number() - 1
-        if number != self._sequence_number and backward is None:
+        if number != self._sequence_number and _running_backward_node() is None:
             self._sequence_number = number
             self._forward_sites[number % _MAX_FORWARD_SITES] = number, site
         return Call(op, site, "")
