@@ -25,6 +25,7 @@ MAX_KEPT_BYTES = 64 * 2**20
 # Screening a larger tensor on arrival could page in a whole memory-mapped dataset.
 _MAX_SCREENED_ARRIVAL = 1 << 26
 _ORDINARY = (Tensor, torch.nn.Parameter)
+_WHOLE = {torch.int64, torch.int32, torch.int16, torch.int8, torch.uint16, torch.uint8, torch.bool}
 _SCALARS = (int, float, bool)
 
 
@@ -97,7 +98,7 @@ class Lineage:
         is_freed = extent(layout_of(whole)) * whole.itemsize > storage.nbytes()
         node.unscreened = is_freed or whole.numel() > _MAX_SCREENED_ARRIVAL
         self.screens.screen(node, whole)
-        if not (node.dtype.is_floating_point or node.dtype.is_complex):
+        if node.dtype in _WHOLE:
             self._keep(storage)
         return node
 
@@ -190,7 +191,7 @@ class Lineage:
             self.screens.screen(node, output)
             if earlier is not None and node.previous is not None and earlier.unscreened:
                 node.unscreened = True
-            if not (node.dtype.is_floating_point or node.dtype.is_complex):
+            if node.dtype in _WHOLE:
                 self._keep_operands(node, storage)
                 node.is_lasting = True
             elif op.copies:

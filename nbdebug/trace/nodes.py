@@ -32,30 +32,13 @@ Trail = tuple[Stage, ...]
 
 
 class Node:
-    """Metadata only: it keeps no tensor alive. Rare fields default on the class, for speed."""
+    """Metadata only: it keeps no tensor alive."""
 
-    # The name of the autograd node that ran the op. `site` is then the forward op's.
-    backward = ""
-    # None on the CPU.
-    device: torch.device | None = None
-    # For each of "NaN", "inf" and "-inf" that the storage may hold, how it got there.
-    taint: dict[str, Trail] | None = None
-    # Its screen has not been read from the device yet.
-    pending = False
-    # It may hold uninitialised memory.
-    unscreened = False
-    # The storage's earlier node, where this op left some of its values in place.
-    previous: "Node | None" = None
-    # The op and site that made the storage, where this op wrote in place.
-    allocation: tuple[Op, Site] | None = None
-    overwritten = False
-    compared = False
-    is_view = False
-    # Its inputs are worth remembering for longer than most.
-    is_lasting = False
-    # A DataLoader batch, or made from one element by element.
-    is_from_batch = False
-    batch: Batch | None = None
+    __slots__ = (
+        *("op", "site", "arguments", "inputs", "shape", "strides", "offset", "dtype", "memory"),
+        *("backward", "device", "taint", "pending", "unscreened", "previous", "allocation"),
+        *("overwritten", "compared", "is_view", "is_lasting", "is_from_batch", "batch"),
+    )
 
     def __init__(
         self,
@@ -66,10 +49,31 @@ class Node:
         output: Tensor,
         memory: "weakref.ref[torch.UntypedStorage]",
     ) -> None:
-        self.op, self.site, self.arguments, self.inputs = op, site, arguments, inputs
+        self.op, self.site = op, site
+        self.arguments, self.inputs = arguments, inputs
         self.shape, self.strides = output.size(), output.stride()
         self.offset, self.dtype = output.storage_offset(), output.dtype
         self.memory = memory
+        # The name of the autograd node that ran the op. `site` is then the forward op's.
+        self.backward = ""
+        # None on the CPU.
+        self.device: torch.device | None = None
+        # For each of "NaN", "inf" and "-inf" that the storage may hold, how it got there.
+        self.taint: dict[str, Trail] | None = None
+        # Its screen has not been read from the device yet.
+        self.pending = False
+        # It may hold uninitialised memory.
+        self.unscreened = False
+        # The storage's earlier node, where this op left some of its values in place.
+        self.previous: Node | None = None
+        # The op and site that made the storage, where this op wrote in place.
+        self.allocation: tuple[Op, Site] | None = None
+        self.overwritten = self.compared = self.is_view = False
+        # Its inputs are worth remembering for longer than most.
+        self.is_lasting = False
+        # A DataLoader batch, or made from one element by element.
+        self.is_from_batch = False
+        self.batch: Batch | None = None
 
     def storage(self) -> torch.UntypedStorage | None:
         storage = self.memory()

@@ -45,6 +45,10 @@ class Screens:
             may_be_infinite = float in map(type, node.arguments)
             if not (may_be_infinite and _has_non_finite_scalar(node)):
                 return
+        elif is_clean and node.op.is_arithmetic and len(node.arguments) == 2:
+            operand = node.arguments[1]
+            if type(operand) is not tuple and operand is not None and -1 <= operand <= 1:
+                return
         if node.device is None and _is_surely_finite(output):
             if node.previous and not is_clean:
                 self._judge(node, _FINITE, must_wait)

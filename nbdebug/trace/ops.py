@@ -50,6 +50,8 @@ class Op:
     over_lists: bool = False
     pointwise: bool = False
     keeps_finite: bool = False
+    # It keeps finite values finite if its other operand is a number from -1 to 1.
+    is_arithmetic: bool = False
     uninitialised: bool = False
     # It takes only a shape or dtype from its tensor arguments.
     is_factory: bool = False
@@ -82,6 +84,7 @@ def describe(func: Any) -> Op:
         over_lists=name.startswith(("_foreach_", "_fused_", "_amp_foreach")),
         pointwise=torch.Tag.pointwise in func.tags or name in CASTS or name == "floor_divide",
         keeps_finite=name in _KEEPS_FINITE,
+        is_arithmetic=name in ("add", "sub", "rsub", "mul"),
         uninitialised=name in _UNINITIALISED,
         is_factory=name in _UNINITIALISED or name.endswith("_like") or name.startswith("new_"),
         copies=name in CASTS or name == "stack",
