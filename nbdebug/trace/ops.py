@@ -25,7 +25,7 @@ _KEEPS_FINITE = words(
     select_backward slice_backward _softmax gelu silu hardtanh"""
 )
 _KEEPS_KIND = words(
-    "select slice view _unsafe_view t transpose permute expand unsqueeze squeeze detach index mm"
+    "select slice view _unsafe_view t transpose permute expand unsqueeze squeeze index mm"
     " addmm bmm sum"
 )
 # Ops that change only a tensor's metadata, though their schemas may not say so.
@@ -77,7 +77,8 @@ def describe(func: Any) -> Op:
         call=func._op if type(func) is OpOverload else func,
         name=name,
         label=f"{func.namespace}.{full_name}",
-        traced=not func.namespace.startswith(_UNTRACED_NAMESPACES),
+        # Autograd detaches all the time, which launches nothing and would crowd the trace.
+        traced=name != "detach" and not func.namespace.startswith(_UNTRACED_NAMESPACES),
         may_alias=func.is_view or reshapes,
         writes=() if reshapes else tuple((i, argument.name) for i, argument in written),
         overwrites=name in _OVERWRITES or any(argument.is_out for _, argument in written),

@@ -62,12 +62,11 @@ def call_site(frame: FrameType | None) -> Site:
         if code is MODULE_CALL:
             outer = frame
             inner = inner or frame
-        elif is_user_file[code.co_filename]:
-            if user is None:
-                user, instruction = code, frame.f_lasti
-            if code.co_name == "<module>":
-                break
         elif code is _BACKWARD_CALL:
+            break
+        elif user is None and is_user_file[code.co_filename]:
+            user, instruction = code, frame.f_lasti
+        if user and code.co_name == "<module>":
             break
         frame = frame.f_back
     if inner is None or outer is None:
