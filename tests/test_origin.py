@@ -146,6 +146,14 @@ def test_values_from_before_the_check_were_bad_on_arrival():
     )
 
 
+def test_a_table_from_before_the_check_leaves_only_the_arrival_of_its_ids():
+    found = finding(
+        "x = 1\ntable(ids)", table=torch.nn.Embedding(50, 2), ids=torch.randint(90, (4, 99))
+    )
+    assert (found["causes"][0]["kind"], found["origin"]["line"]) == ("table_too_small", 2)
+    assert "on arrival" in found["origin"]["text"]
+
+
 def test_each_link_gives_its_range():
     found = finding("a = torch.arange(4)\nb = a * 3\nc = b[1:].clone()\ntorch.ones(5)[c]")
     assert [link["text"] for link in found["history"]] == [

@@ -119,7 +119,7 @@ def cloud_scene(tally: Tally, lookup: Lookup) -> Scene:
         )
         note = sentences(
             sample_note(len(flat), size),
-            f"{len(shown):,} of its {len(cloud):,} points are drawn." * (len(shown) < len(cloud)),
+            f"{len(shown):,} of {len(cloud):,} cloud points are drawn." * (len(shown) < len(cloud)),
             f"Not drawn: {counted(bad, 'bad row number')}, with no position."
             * (lookup.places is None and bad > 0),
         )

@@ -163,7 +163,8 @@ def _history(case: Case, guesses: list[Guess]) -> tuple[Link | None, list[Link],
     if best and best.kind == "swapped_axes":
         source = None
     elif best and best.blames_tensor:
-        source = _made_by(case, origin.filter_step(steps, best.other_size) or origin.maker(steps))
+        made = _made_by(case, origin.filter_step(steps, best.other_size) or origin.maker(steps))
+        source = made or (source if source and source.is_arrival else None)
     return source, history, bound_history
 
 
