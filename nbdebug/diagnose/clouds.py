@@ -61,7 +61,7 @@ def find_lookup(evidence: Evidence, tally: Tally) -> Lookup | None:
     groups = None
     if rank == 3 and evidence.columns[0].dim == 0:
         groups = evidence.columns[0].values
-    elif rank == 3 and evidence.op.startswith(("gather", "scatter", "take_along")):
+    elif rank == 3 and evidence.is_gather_like:
         groups = leading_numbers(column.values)
 
     def cloud(sample: int) -> Array | None:
@@ -114,9 +114,7 @@ def cloud_scene(tally: Tally, lookup: Lookup) -> Scene:
         both = np.concatenate([shown[:, :3], places])
         corners.append(both[(np.abs(both) < 1e12).all(1)])
         size = tally.is_bad.size if among is None else len(among)
-        bad = (
-            tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
-        )
+        bad = tally.count(tally.is_bad, among)
         note = sentences(
             sample_note(len(flat), size),
             f"{len(shown):,} of {len(cloud):,} cloud points are drawn." * (len(shown) < len(cloud)),

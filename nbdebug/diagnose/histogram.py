@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nbdebug.diagnose.counts import Counts
+from nbdebug.diagnose.counts import Counts, is_open_ended
 from nbdebug.model.evidence import Array
 from nbdebug.model.record import Bar
 from nbdebug.model.text import number, rough, span
@@ -112,7 +112,7 @@ class Histogram:
         first, last = counts.low, counts.high
         if not counts.is_float and first == -counts.size and not reaches_low:
             first = min(counts.valid_min or 0, 0)
-        if last > 1e30 or last == float(np.finfo(np.float16).max):
+        if is_open_ended(last):
             last = max(counts.max or 0, first + 1)
         return (first, last) if counts.is_float else (math.ceil(first), math.floor(last))
 

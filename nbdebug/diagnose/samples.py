@@ -139,7 +139,7 @@ def _rows_by_layout(case: Case, view: View, position: list[Array]) -> tuple[Arra
         "table": len(shape) > 1 and "bag" not in op,
         "weight": len(shape) > 1,
         "grid": True,
-        "index": op.startswith(("gather", "scatter", "take_along")) and bool(first.dim),
+        "index": evidence.is_gather_like and bool(first.dim),
     }
     if not is_batched.get(role):
         return None

@@ -75,10 +75,8 @@ def point_scene(tally: Tally, space: Space, frame: list[list[float]] | None = No
     sheets = []
     for (label, number, among), flat, place in zip(parts, chosen, places, strict=True):
         size = tally.is_bad.size if among is None else len(among)
-        bad = (
-            tally.bad if among is None else int(tally.at(tally.is_bad, among).sum()) * tally.copies
-        )
-        lost = int((hidden if among is None else tally.at(hidden, among)).sum()) * tally.copies
+        bad = tally.count(tally.is_bad, among)
+        lost = tally.count(hidden, among)
         picture = pictures.backdrop(
             space.backdrop(number, picture_side(len(parts))), picture_side(len(parts))
         )

@@ -80,6 +80,11 @@ class Tally:
         picked: Array = self.spread(array)[np.unravel_index(flat, self.shape)]
         return picked
 
+    def count(self, flags: Array, among: Array | None) -> int:
+        """How many points are flagged, among some flat positions or among all."""
+        chosen = self.spread(flags) if among is None else self.at(flags, among)
+        return int(np.count_nonzero(chosen)) * self.copies
+
     def choose(self, limit: int, among: Array | None = None, with_valid: bool = True) -> Array:
         """Flat positions to draw. Bad and valid points are sampled apart, so rare ones stay."""
         if among is None:

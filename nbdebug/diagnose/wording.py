@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from nbdebug.diagnose.case import Case, target_title
-from nbdebug.diagnose.counts import Counts
+from nbdebug.diagnose.counts import Counts, is_open_ended
 from nbdebug.diagnose.tally import Tally
 from nbdebug.model.evidence import Evidence
 from nbdebug.model.record import Axis, Number
@@ -85,8 +83,7 @@ def status(severity: str, device: str) -> str:
 def valid_range(low: Number, high: Number) -> str:
     if high < low:
         return "nothing"
-    is_open = high > 1e30 or high == float(np.finfo(np.float16).max)
-    return f"{number(low)} or more" if is_open else span(low, high)
+    return f"{number(low)} or more" if is_open_ended(high) else span(low, high)
 
 
 def _valid(counts: Counts, evidence: Evidence | None) -> str:

@@ -170,6 +170,11 @@ class Evidence:
     tested_later: bool = False
     trace: list[TracedOp] = field(default_factory=list)
 
+    @property
+    def is_gather_like(self) -> bool:
+        """Whether the index's other axes line up with those of the indexed tensor."""
+        return self.op.startswith(("gather", "scatter", "take_along"))
+
 
 @dataclass(frozen=True)
 class Fault:

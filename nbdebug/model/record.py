@@ -157,6 +157,11 @@ class Finding:
     trace: list[TracedOp] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def line_key(self) -> tuple[object, str]:
+        """Equal for repeats of one problem on one line, in any process."""
+        return self.location and (self.location.file, self.location.line), self.severity
+
 
 @dataclass(frozen=True)
 class Record:

@@ -16,8 +16,7 @@ class Mailbox:
 
     def post(self, finding: Finding) -> bool:
         """Whether this is news. Sibling workers tend to hit the same line."""
-        where = finding.location and (finding.location.file, finding.location.line)
-        name = hashlib.sha256(repr((where, finding.severity)).encode()).hexdigest()
+        name = hashlib.sha256(repr(finding.line_key).encode()).hexdigest()
         path = self._folder / f"{name}.nbdebug"
         if path.exists():
             return False

@@ -25,7 +25,7 @@ class Reporter:
         colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
         _say("\n" + text.render(record, colour))
         try:
-            path = self._saved[_key(finding)] = self._claim_path()
+            path = self._saved[finding.line_key] = self._claim_path()
             self._write(record, path)
         except OSError as error:
             _say(f"\nnbdebug: the report could not be saved in {self._folder}: {error.strerror}")
@@ -37,7 +37,7 @@ class Reporter:
     def complete(self, record: Record) -> None:
         """Bring repeat counts up to date, once the run is over."""
         for finding in record.findings:
-            path = self._saved.get(_key(finding))
+            path = self._saved.get(finding.line_key)
             if finding.repeats > 1:
                 line = f" at line {finding.location.line}" if finding.location else ""
                 _say(f"nbdebug: the {finding.severity}{line} occurred {finding.repeats:,} times")
@@ -63,10 +63,6 @@ class Reporter:
     def _write(record: Record, path: Path) -> None:
         Report(record).save(path)
         Report(record).to_html(path.with_suffix(".html"))
-
-
-def _key(finding: Finding) -> tuple[object, str]:
-    return finding.location and (finding.location.file, finding.location.line), finding.severity
 
 
 def _short(path: Path) -> str:

@@ -80,11 +80,14 @@ def call_site(frame: FrameType | None) -> Site:
     )
 
 
+def in_backward() -> bool:
+    return torch._C._current_autograd_node() is not None
+
+
 def stack(thread: int) -> list[FrameType]:
     """The live frames, innermost first. A backward thread continues in the waiting `thread`."""
     frames = list(_outwards(sys._getframe(1)))
-    in_backward = torch._C._current_autograd_node() is not None
-    if in_backward and not any(frame.f_code is _BACKWARD_CALL for frame in frames):
+    if in_backward() and not any(frame.f_code is _BACKWARD_CALL for frame in frames):
         frames += _outwards(sys._current_frames().get(thread))
     # Holding our own frames would make a cycle that keeps the user's tensors alive.
     return [frame for frame in frames if not is_ours(frame.f_code.co_filename)]

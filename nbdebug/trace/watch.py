@@ -25,10 +25,6 @@ from nbdebug.trace.tracer import Tracer
 _INDEX_ROLES = ("index", "table", "class")
 
 
-def _in_backward() -> bool:
-    return torch._C._current_autograd_node() is not None
-
-
 @dataclass(frozen=True)
 class Breach:
     """An op that is being held up. Only `evidence` costs time and memory."""
@@ -110,7 +106,7 @@ class Watch:
 
     def _lineage(self) -> Lineage | None:
         tracer = self._tracers.get(threading.get_ident())
-        tracer = tracer or (self._tracers.get(self._thread) if _in_backward() else None)
+        tracer = tracer or (self._tracers.get(self._thread) if sites.in_backward() else None)
         return tracer.lineage if tracer else None
 
     def _inspect(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -145,7 +141,7 @@ class Watch:
             if is_breached(demand, ranges):
                 problems.append((demand, ranges, demand.silent))
             # Backward repeats the forward pass's indices, which have been looked at.
-            elif lineage and demand.role in _INDEX_ROLES and not _in_backward():
+            elif lineage and demand.role in _INDEX_ROLES and not sites.in_backward():
                 problems += [(demand, ranges, s) for s in suspicions(demand, ranges, lineage)]
         return problems
 

@@ -117,6 +117,6 @@ def _flat_groups(evidence: Evidence, dim: int) -> tuple[Array | None, int | None
     first = evidence.columns[0]
     if len(evidence.columns) > 1:
         return first.values, first.dim
-    if dim and evidence.op.startswith(("gather", "scatter", "take_along")):
+    if dim and evidence.is_gather_like:
         return leading_numbers(first.values), 0
     return None, None
