@@ -70,7 +70,7 @@ def main() -> int:
 
 def _show(file: str, html: str | None) -> None:
     report = load(file)
-    print(text.render(report._record, sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    print(text.render(report._record, text.wants_colour(sys.stdout)))
     if html:
         report.to_html(html)
 

@@ -77,7 +77,7 @@ class check:
 
     def _print_warning(self, finding: Finding) -> None:
         if finding.severity == "warning" and not self._strict and not notebook.running_shell():
-            print(text.render(Record([finding]), sys.stderr.isatty()), file=sys.stderr)
+            print(text.render(Record([finding]), text.wants_colour(sys.stderr)), file=sys.stderr)
 
 
 def _present(record: Record, error: BaseException | None, strict: bool = False) -> None:
@@ -90,4 +90,7 @@ def _present(record: Record, error: BaseException | None, strict: bool = False) 
     if stops and isinstance(error, CheckError):
         error.add_note("\n" + text.render(Record(stops, notes=record.notes)))
     elif stops:
-        print(text.render(Record(stops, notes=record.notes), sys.stderr.isatty()), file=sys.stderr)
+        print(
+            text.render(Record(stops, notes=record.notes), text.wants_colour(sys.stderr)),
+            file=sys.stderr,
+        )

@@ -22,8 +22,7 @@ class Reporter:
 
     def announce(self, finding: Finding) -> None:
         record = Record([finding], notes=self._notes, rank=rank())
-        colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-        _say("\n" + text.render(record, colour))
+        _say("\n" + text.render(record, text.wants_colour(sys.stderr)))
         try:
             path = self._saved[finding.line_key] = self._claim_path()
             self._write(record, path)

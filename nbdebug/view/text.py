@@ -1,8 +1,10 @@
 """The report as 80 columns of text."""
 
 import math
+import os
 import re
 import textwrap
+from typing import TextIO
 
 from nbdebug.model.record import Axis, Bar, Finding, Location, Record
 from nbdebug.view import outline
@@ -18,6 +20,10 @@ def render(record: Record, colour: bool = False) -> str:
         return printable(outline.clean_line(record))
     parts = [_finding(finding, outline.rank_prefix(record), colour) for finding in record.findings]
     return "\n\n".join([*parts, *(_wrap(note, "note: ") for note in record.notes)])
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
 def printable(text: str) -> str:
