@@ -159,3 +159,12 @@ def test_generated_code_is_a_librarys(load, module, file, is_users, tmp_path, mo
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     found = finding("conv(torch.ones(3), [5])", conv=load(module, tmp_path / file))
     assert found["location"]["code"] == ("return x[i]" if is_users else "conv(torch.ones(3), [5])")
+
+
+def test_the_users_line_is_found_where_no_folder_can_be_written(tmp_path, monkeypatch):
+    def no_folder():
+        raise FileNotFoundError("No usable temporary directory found")
+
+    conv = from_file("my_model", tmp_path / "my_model.py")
+    monkeypatch.setattr(tempfile, "gettempdir", no_folder)
+    assert finding("conv(torch.ones(3), [5])", conv=conv)["location"]["code"] == "return x[i]"

@@ -56,7 +56,15 @@ def _may_be_users(file: str) -> bool:
     )
 
 
+def _may_be_generated(file: str) -> bool:
+    try:
+        return file.startswith("<") or file.startswith(os.path.join(tempfile.gettempdir(), ""))
+    except FileNotFoundError:  # A read-only container has no temporary folder.
+        return False
+
+
 may_be_users = _ByFile(_may_be_users)
+is_surely_users = _ByFile(lambda file: _may_be_users(file) and not _may_be_generated(file))
 is_plumbing = _ByFile(lambda file: file.startswith((_PACKAGE, _TORCH)))
 
 
@@ -68,10 +76,7 @@ def is_users(frame: FrameType) -> bool:
 @functools.cache
 def _is_generated(file: str, module: str) -> bool:
     """Code that a library wrote while running: into a string, or into a temporary file."""
-    if module in ("__main__", "__mp_main__"):
-        return False
-    is_temporary = file.startswith(os.path.join(tempfile.gettempdir(), ""))
-    if not is_temporary and not file.startswith("<"):
+    if module in ("__main__", "__mp_main__") or not _may_be_generated(file):
         return False
     package = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
     if package and not may_be_users[package]:
