@@ -146,7 +146,8 @@ def test_errors_of_shape_or_dtype_stay_torchs_own(call):
 
 def breaches(op, *args):
     demands = RULES[op](*args)
-    return any(map(is_breached, demands, measure(demands)))
+    measure(demands)
+    return any(map(is_breached, demands))
 
 
 def test_rules_for_ops_that_only_cuda_has():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nbdebug.model import roles
-from nbdebug.rules.registry import Bound, Demand, Range, rule
+from nbdebug.rules.registry import Bound, Demand, rule
 
 # Mixup and resizing leave soft targets a rounding error past 0 or 1.
 _TARGET_SLACK = 0.01
@@ -92,8 +92,9 @@ def bce_with_logits(
     reduction: int = 1,
     **_: Any,
 ) -> list[Demand]:
-    def is_suspect(ranges: Sequence[Range]) -> bool:
-        return not -_TARGET_SLACK <= ranges[0][0] <= ranges[0][1] <= 1 + _TARGET_SLACK
+    def is_suspect(bounds: Sequence[Bound]) -> bool:
+        least, greatest = bounds[0].seen
+        return not -_TARGET_SLACK <= least <= greatest <= 1 + _TARGET_SLACK
 
     # Unreduced losses are routinely masked afterwards, where the target marks "no label".
     if reduction == 0 or not target.is_floating_point():

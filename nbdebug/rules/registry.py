@@ -12,6 +12,7 @@ from nbdebug.model.record import Finding, Number
 from nbdebug.model.roles import Role
 
 Range = tuple[Number, Number]
+NOTHING: Range = (math.inf, -math.inf)
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class Bound:
     dim: int | None = None
     # `high` is just the largest value of the dtype.
     is_any_finite: bool = False
+    # The least and the greatest value, once they have been measured.
+    seen: Range = NOTHING
 
     @property
     def is_open_ended(self) -> bool:
@@ -45,7 +48,7 @@ class Demand:
     # Set where torch accepts a breach, which is then a warning.
     warning: WarningKind | None = None
     # Spares a closer look at breaches that correct code makes all the time.
-    is_suspect: Callable[[Sequence[Range]], bool] | None = None
+    is_suspect: Callable[[Sequence[Bound]], bool] | None = None
     # What to call the target and each bound, where the user's code has no names for them.
     names: tuple[str, list[str]] | None = None
     # Has the last word on the finding.

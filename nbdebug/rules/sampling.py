@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nbdebug.model import roles
 from nbdebug.rules.losses import probabilities
-from nbdebug.rules.registry import Bound, Demand, Range, rule
+from nbdebug.rules.registry import Bound, Demand, rule
 
 _REFLECTION = 2
 
@@ -96,14 +96,10 @@ def grid(
     if padding == _REFLECTION or grid.dim() != image.dim() or grid.shape[-1] != rank:
         return []
 
-    def is_suspect(ranges: Sequence[Range]) -> bool:
+    def is_suspect(bounds: Sequence[Bound]) -> bool:
         """Pixel coordinates run far past 1 on every axis, and hardly below 0."""
-        sizes = image.shape[2:]
-        return all(
-            high > 3 and low > -high
-            for (low, high), size in zip(ranges, sizes, strict=True)
-            if size > 1
-        )
+        ranges = (b.seen for b, size in zip(bounds, image.shape[2:], strict=True) if size > 1)
+        return all(high > 3 and low > -high for low, high in ranges)
 
     # The grid's last axis is (x, y, z), the reverse of the image's.
     bounds = [Bound(grid[..., rank - 1 - axis], -1, 1, 2 + axis) for axis in range(rank)]

@@ -15,7 +15,7 @@ from nbdebug.model.evidence import Column, Evidence, Extremes, Operand, WarningK
 from nbdebug.model.layouts import as_integers
 from nbdebug.model.record import Location, TracedOp
 from nbdebug.model.text import failure_text, op_title, tensor_type
-from nbdebug.rules.registry import Demand, Range
+from nbdebug.rules.registry import Demand
 from nbdebug.trace.frames import layers, variables
 from nbdebug.trace.frames.expression import FailingExpression
 from nbdebug.trace.frames.stack import call_stack, user_frames
@@ -35,16 +35,12 @@ from nbdebug.trace.tensors import dtype_name, layout_of, to_numpy
 def capture(
     op: str,
     demand: Demand,
-    ranges: Sequence[Range],
     warning: WarningKind | None,
     frames: Sequence[FrameType],
     lineage: Lineage | None,
 ) -> Evidence:
     """If memory runs out on the way, the evidence holds what had been gathered by then."""
-    extremes = [
-        Extremes(b.low, b.high, *r, b.is_open_ended)
-        for b, r in zip(demand.bounds, ranges, strict=True)
-    ]
+    extremes = [Extremes(b.low, b.high, *b.seen, b.is_open_ended) for b in demand.bounds]
     device = str((demand.bounds[0].values if demand.target is None else demand.target).device)
     evidence = Evidence(op, demand.role, demand.argument, device, extremes, warning=warning)
     try:

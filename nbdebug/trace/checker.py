@@ -1,14 +1,13 @@
 """Holding each risky op to its rule, and handing a listener the evidence of what is wrong."""
 
 import contextlib
-import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import Any, Protocol
 
 from nbdebug.model.evidence import Evidence, WarningKind
 from nbdebug.process import interrupts
-from nbdebug.rules.registry import Demand, Range, Rule
+from nbdebug.rules.registry import Demand, Rule
 from nbdebug.trace.capture import capture
 from nbdebug.trace.device import Backends
 from nbdebug.trace.frames import variables
@@ -25,7 +24,9 @@ from nbdebug.trace.lineage.threads import Tracers
 from nbdebug.trace.tensors import is_plain, unobserved
 
 # The last is equal for calls of one op from one place.
-_Problem = tuple[Demand, list[Range], WarningKind | None, Hashable]
+_Problem = tuple[Demand, WarningKind | None, Hashable]
+# On any way to `_problems`, it included. Making frame objects for these would be wasted.
+_OWN_FRAMES = 4
 
 
 class Listener(Protocol):
@@ -63,14 +64,16 @@ class Checker:
         finally:
             self._ledgers = tuple(other for other in self._ledgers if other is not ledger)
 
-    def inspect(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    def inspect(
+        self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any], is_on_host: bool
+    ) -> bool:
         """Whether the values could be looked at."""
         backends = self._backends
         if backends.can_capture and backends.capturing():
             return True
         try:
             demands = rule(*args, **kwargs)
-            for demand in demands:
+            for demand in () if is_on_host else demands:
                 for bound in demand.bounds:
                     if not is_plain(bound.values):
                         return False
@@ -80,8 +83,8 @@ class Checker:
         except Exception as error:
             self._stumble(error)
             return True
-        for demand, ranges, warning, line in problems:
-            if unobserved(self._report, op, demand, ranges, warning):
+        for demand, warning, line in problems:
+            if unobserved(self._report, op, demand, warning):
                 self._patience.renew(line, warning)
                 break
         return True
@@ -93,27 +96,25 @@ class Checker:
         if self._tracers.by_thread and (lineage := self._tracers.lineage()) is None:
             self.untraced_count += 1
         # Backward repeats the forward pass's indices, which have been looked at.
-        site = site_of(sys._getframe(2)) if running_backward_node() is None else None
+        site = site_of(_OWN_FRAMES) if running_backward_node() is None else None
         # Hashing a code object would read all of it.
         line = site and (id(site[0]), site[1], id(site[2]), site[3], op)
-        for position, ranges in enumerate(measure(demands)):
-            demand = demands[position]
-            is_sound = not is_breached(demand, ranges)
+        measure(demands)
+        for demand in demands:
+            is_sound = not is_breached(demand)
             if site and not demand.role.is_shape:
                 for ledger in self._ledgers:
-                    ledger.note(site, line, op, demand, ranges, is_sound)
+                    ledger.note(site, line, op, demand, is_sound)
             if not is_sound:
                 if not demand.warning or self._patience.is_due(line, demand.warning):
-                    problems.append((demand, ranges, demand.warning, line))
+                    problems.append((demand, demand.warning, line))
             elif site and lineage and demand.role.is_lookup:
                 is_due = partial(self._patience.is_due, line)
-                for kind in suspicions(demand, ranges, lineage, is_due):
-                    problems.append((demand, ranges, kind, line))
+                for kind in suspicions(demand, lineage, is_due):
+                    problems.append((demand, kind, line))
         return problems
 
-    def _report(
-        self, op: str, demand: Demand, ranges: Sequence[Range], warning: WarningKind | None
-    ) -> bool:
+    def _report(self, op: str, demand: Demand, warning: WarningKind | None) -> bool:
         frames, lineage = live_frames(self._tracers.home), self._tracers.lineage()
         users = user_frames(frames)
         line = (users[0].f_code.co_filename, users[0].f_lineno) if users else op
@@ -122,7 +123,7 @@ class Checker:
             return True
         # A first diagnosis imports parts of numpy and PIL, which must not be left half loaded.
         with interrupts.deferred(), _lending(demand, lineage):
-            evidence = capture(op, demand, ranges, warning, frames, lineage)
+            evidence = capture(op, demand, warning, frames, lineage)
             variables.release(frames)
             for ledger in () if warning else self._ledgers[:1]:
                 evidence = ledger.with_earlier(evidence)

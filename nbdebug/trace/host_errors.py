@@ -45,12 +45,13 @@ def evidence_of(error: IndexError, lineage: Lineage | None) -> Evidence | None:
     written = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice] * len(keys)
     indices = _by_axis(list(zip(keys, written, strict=True)), tuple(indexed.shape))
     demands = subscript(_as_tensor(indexed), [index for index, _ in indices])
-    if not demands or not is_breached(demand := demands[0], ranges := measure(demands)[0]):
+    measure(demands)
+    if not demands or not is_breached(demand := demands[0]):
         return None
     sizes = {str(indexed.shape[bound.dim or 0]) for bound in demand.bounds}
     if not demand.role.is_shape and sizes.isdisjoint(re.findall(r"\d+", str(error))):
         return None
-    evidence = capture("index", demand, ranges, None, frames, lineage)
+    evidence = capture("index", demand, None, frames, lineage)
     evidence = replace(evidence, raised_by="torch" if isinstance(indexed, Tensor) else "NumPy")
     if evidence.failure or evidence.target is None:
         return evidence

@@ -78,7 +78,8 @@ def grouped_mm_needs_aligned_groups_on_hopper_alone():
     for major, ends, is_bad in ((9, 8, False), (9, 9, True), (8, 9, False)):
         torch.cuda.get_device_capability = lambda device, major=major: (major, 0)
         demands = RULES["_grouped_mm"](left, right, cuda(ends, 31))
-        assert any(map(is_breached, demands, measure(demands))) == is_bad
+        measure(demands)
+        assert any(map(is_breached, demands)) == is_bad
 
 
 def a_failed_launch_still_raises():

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nbdebug.trace.frames.files import is_plumbing, is_users, may_be_users
+from nbdebug.trace.frames.files import is_plumbing, is_surely_users, is_users, may_be_users
 from nbdebug.trace.internals import BACKWARD_CALL, MODULE_CALL, running_backward_node
 
 # The user's code and instruction, then weak references to the innermost and outermost modules.
@@ -27,10 +27,13 @@ def mark_of(frame: FrameType | None) -> FrameMark:
             inner = inner or frame
         elif code is BACKWARD_CALL:
             break
-        elif user is None and may_be_users[code.co_filename] and is_users(frame):
+        elif user is not None:
+            if code.co_name == "<module>":
+                break
+        elif may_be_users[file := code.co_filename] and (is_surely_users[file] or is_users(frame)):
             user, instruction = code, frame.f_lasti
-        if user and code.co_name == "<module>":
-            break
+            if code.co_name == "<module>":
+                break
         frame = frame.f_back
     if inner is None or outer is None:
         return user, instruction, None, None
@@ -43,15 +46,20 @@ def mark_of(frame: FrameType | None) -> FrameMark:
     )
 
 
-def site_of(frame: FrameType | None) -> Site:
+def site_of(depth: int) -> Site:
+    """Looks outwards from the frame that `sys._getframe(depth)` would give its caller."""
+    try:
+        frame: FrameType | None = sys._getframe(depth + 1)
+    except ValueError:  # One of torch's own threads.
+        frame = None
     library, instruction = None, 0
     while frame is not None:
         code = frame.f_code
-        if not is_plumbing[code.co_filename]:
-            if is_users(frame):
-                return code, frame.f_lasti, library, instruction
-            if library is None:
-                library, instruction = code, frame.f_lasti
+        file = code.co_filename
+        if is_surely_users[file] or (may_be_users[file] and is_users(frame)):
+            return code, frame.f_lasti, library, instruction
+        if library is None and not is_plumbing[file]:
+            library, instruction = code, frame.f_lasti
         frame = frame.f_back
     return None, 0, library, instruction
 

@@ -39,11 +39,13 @@ class Guard:
         self._owner = get_ident()
         self._others_last_seen: dict[int, float] = {}
 
-    def _forward(self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    def _forward(
+        self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any], is_on_host: bool
+    ) -> bool:
         if (thread := get_ident()) != self._owner:
             self._others_last_seen[thread] = time.monotonic()
         inspect = self._inspect
-        return inspect is None or inspect(op, rule, args, kwargs)
+        return inspect is None or inspect(op, rule, args, kwargs, is_on_host)
 
     def install(self, inspect: Inspector) -> None:
         self._inspect, self._owner = inspect, get_ident()

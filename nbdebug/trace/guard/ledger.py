@@ -1,13 +1,13 @@
 """What each checked line's calls have shown, from the ranges that the guard measures anyway."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from nbdebug.model.evidence import Calls, Earlier, Evidence, Extremes
 from nbdebug.model.record import Number
 from nbdebug.model.roles import Role
-from nbdebug.rules.registry import Demand, Range
+from nbdebug.rules.registry import Demand
 from nbdebug.trace.frames.marks import Site
 from nbdebug.trace.frames.source import locate
 
@@ -37,19 +37,11 @@ class Ledger:
         self._entries: dict[object, _Entry] = {}
         self.is_full = False
 
-    def note(
-        self,
-        site: Site,
-        line: Hashable,
-        op: str,
-        demand: Demand,
-        ranges: Sequence[Range],
-        is_sound: bool,
-    ) -> None:
+    def note(self, site: Site, line: Hashable, op: str, demand: Demand, is_sound: bool) -> None:
         """`line` is equal for calls of this op from this site."""
         if self._tap:
             self._tap(site, op, demand, is_sound)
-        key = line, demand.argument, len(ranges), is_sound
+        key = line, demand.argument, len(demand.bounds), is_sound
         entry = self._entries.get(key)
         if entry is None:
             if len(self._entries) >= MAX_ENTRIES:
@@ -61,7 +53,7 @@ class Ledger:
             self._entries[key] = entry
         entry.calls += 1
         for position, bound in enumerate(demand.bounds):
-            axis, (least, greatest) = entry.axes[position], ranges[position]
+            axis, (least, greatest) = entry.axes[position], bound.seen
             if bound.high != axis[1]:
                 axis[:2] = min(axis[0], bound.low), max(axis[1], bound.high)
                 entry.is_steady = False

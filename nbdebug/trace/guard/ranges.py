@@ -1,57 +1,48 @@
 """The least and greatest value under each bound, found on the tensor's own device."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from nbdebug.model.record import Number
-from nbdebug.rules.registry import Bound, Demand, Range
+from nbdebug.rules.registry import NOTHING, Bound, Demand, Range
 from nbdebug.trace.tensors import CHUNK, chunks, unexpanded
 
 # Below this, a Python list is quicker than a reduction.
 _FEW = 64
-NOTHING: Range = (math.inf, -math.inf)
 
 
-def measure(demands: Sequence[Demand]) -> list[list[Range]]:
-    """A range per bound, from one read of the device. Both ends are NaN if any value is.
+def measure(demands: Sequence[Demand]) -> None:
+    """Fill in what each bound has seen, with one read of the device. NaN makes both ends NaN.
 
     Values that the op skips are left out. With none left, the first end is above the second.
     """
-    ranges: list[list[Range]] = []
-    unread: list[tuple[list[Range], int, Tensor]] = []
+    unread: list[tuple[Bound, Tensor]] = []
     for demand in demands:
-        found: list[Range] = []
-        ranges.append(found)
         for bound in demand.bounds:
             values = bound.values
-            count = values.numel()
-            if not count:
-                found.append(NOTHING)
-            elif not values.is_cpu:
-                unread.append((found, len(found), _extremes(demand, bound)))
-                found.append(NOTHING)
-            elif demand.present is not None or count > CHUNK:
-                found.append(_range(*_extremes(demand, bound).tolist()))
-            else:
+            if not (count := values.numel()):
+                continue
+            if not values.is_cpu:
+                unread.append((bound, _extremes(demand, bound)))
+                continue
+            if demand.present is None and count <= CHUNK:
                 if count <= _FEW and values.dtype is torch.int64 and values.ndim == 1:
                     listed = values.tolist()
                     listed.sort()
-                    least, greatest = listed[0], listed[-1]
+                    bound.seen = listed[0], listed[-1]
                 else:
                     low, high = torch.aminmax(unexpanded(values))
-                    least, greatest = low.item(), high.item()
-                if demand.ignore == least or demand.ignore == greatest:
-                    least, greatest = _range(*_extremes(demand, bound).tolist())
-                found.append((least, greatest))
+                    bound.seen = low.item(), high.item()
+                if demand.ignore is None or demand.ignore not in bound.seen:
+                    continue
+            bound.seen = _range(*_extremes(demand, bound).tolist())
     if unread:
-        ends = [extremes for _, _, extremes in unread]
+        ends = [extremes for _, extremes in unread]
         read = torch.stack(ends).tolist() if len(ends) > 1 else [ends[0].tolist()]
-        for (found, slot, _), (least, greatest) in zip(unread, read, strict=True):
-            found[slot] = _range(least, greatest)
-    return ranges
+        for (bound, _), (least, greatest) in zip(unread, read, strict=True):
+            bound.seen = _range(least, greatest)
 
 
 def _range(least: Number, greatest: Number) -> Range:
@@ -78,12 +69,15 @@ def _of_chunks(demand: Demand, bound: Bound) -> Iterator[tuple[Tensor, Tensor]]:
             yield torch.aminmax(chunk)
             continue
         limits = (torch.finfo if chunk.is_floating_point() else torch.iinfo)(chunk.dtype)
-        yield chunk.where(is_read, limits.max).amin(), chunk.where(is_read, limits.min).amax()
+        # For int64 on the CPU, `aminmax` takes a fraction of the time of `amin` or `amax`.
+        least = torch.aminmax(chunk.where(is_read, limits.max)).min
+        yield least, torch.aminmax(chunk.where(is_read, limits.min)).max
 
 
-def is_breached(demand: Demand, ranges: Sequence[Range]) -> bool:
-    for position, bound in enumerate(demand.bounds):
-        low, high = ranges[position]
-        if not (bound.low <= low and high <= bound.high):
-            return demand.is_suspect is None or demand.is_suspect(ranges)
+def is_breached(demand: Demand) -> bool:
+    """For a demand that has been measured."""
+    for bound in demand.bounds:
+        least, greatest = bound.seen
+        if not (bound.low <= least and greatest <= bound.high):
+            return demand.is_suspect is None or demand.is_suspect(demand.bounds)
     return demand.role.is_shape

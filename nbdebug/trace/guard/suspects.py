@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from nbdebug.history import flat_index
-from nbdebug.model import roles, traits
+from nbdebug.model import roles
 from nbdebug.model.evidence import WarningKind
-from nbdebug.rules.registry import Demand, Range
+from nbdebug.rules.registry import Bound, Demand
 from nbdebug.trace.lineage.graph import Lineage
 from nbdebug.trace.lineage.nodes import Node, layout_of_ref, rebuild
 from nbdebug.trace.lineage.poison import poisoned
@@ -20,7 +20,7 @@ _MAX_DEPTH = 4
 
 
 def suspicions(
-    demand: Demand, ranges: Sequence[Range], lineage: Lineage, is_due: Callable[[WarningKind], bool]
+    demand: Demand, lineage: Lineage, is_due: Callable[[WarningKind], bool]
 ) -> Iterator[WarningKind]:
     """`is_due` is asked once for each, before any work that copies the values."""
     nodes, is_tainted = [], False
@@ -41,14 +41,12 @@ def suspicions(
         return
     if len(nodes) > 1:
         # -1 alone is an idiom: the last entry, a ring, a padding row.
-        if any(low < -1 for low, _ in ranges) and is_due("wrap"):
+        if any(bound.seen[0] < -1 for bound in demand.bounds) and is_due("wrap"):
             yield "wrap"
-    elif (node := nodes[0]) and node.op.name in traits.MAY_END_FLAT_INDEX and node.inputs:
-        is_cast = (
-            node.op.name != "add" and node.inputs[0][0].op.name not in traits.MAY_END_FLAT_INDEX
-        )
+    elif (node := nodes[0]) and node.op.may_end_flat_index and node.inputs:
+        is_cast = node.op.name != "add" and not node.inputs[0][0].op.may_end_flat_index
         if not is_cast:
-            yield from filter(is_due, _flat_suspicions(demand.bounds[0].values, ranges[0], lineage))
+            yield from filter(is_due, _flat_suspicions(demand.bounds[0], lineage))
 
 
 def _absolve(demand: Demand, nodes: Sequence[Node | None]) -> None:
@@ -63,12 +61,14 @@ def _has_narrow_product(node: Node | None, depth: int) -> bool:
         return False
     if node.op.name == "mul":
         return node.dtype in _NARROW
-    is_passed_on = node.op.name in traits.MAY_END_FLAT_INDEX
-    return is_passed_on and any(_has_narrow_product(ref[0], depth - 1) for ref in node.inputs)
+    for ref in node.inputs if node.op.may_end_flat_index else ():
+        if _has_narrow_product(ref[0], depth - 1):
+            return True
+    return False
 
 
-def _flat_suspicions(index: Tensor, flat: Range, lineage: Lineage) -> Iterator[WarningKind]:
-    parts = flat_index.split(operand_of(index, lineage))
+def _flat_suspicions(index: Bound, lineage: Lineage) -> Iterator[WarningKind]:
+    parts = flat_index.split(operand_of(index.values, lineage))
     step = parts.column.operand.step if parts else None
     if parts is None or not isinstance(step, TracedStep):
         return
@@ -77,7 +77,7 @@ def _flat_suspicions(index: Tensor, flat: Range, lineage: Lineage) -> Iterator[W
         low, high = torch.stack(torch.aminmax(unexpanded(column))).tolist()
         if low < 0 or high >= parts.width:
             yield "spill"
-    if flat[0] < -1:
+    if index.seen[0] < -1:
         yield "wrap"
 
 

@@ -15,12 +15,13 @@ from nbdebug.trace.internals import has_kernel_at, never_compiled
 from nbdebug.trace.lineage.whole_ops import run_as_one_op, stand_in_for, trace_as_one_op
 from nbdebug.trace.tensors import unobserved
 
-# Gives whether it could look at the values.
-Inspector = Callable[[str, Rule, tuple[Any, ...], dict[str, Any]], bool]
+# Is told whether every tensor is known to be a plain one on the CPU. Gives whether it could look.
+Inspector = Callable[[str, Rule, tuple[Any, ...], dict[str, Any], bool], bool]
 Kernel = Callable[..., Any]
 OpOverload = Any
 
 _BELOW = internals.keys_after(torch.DispatchKey.BackendSelect)
+_HOST = torch.DispatchKeySet(torch.DispatchKey.CPU)
 # Outside inference mode, a composite op is taken apart at these keys.
 _AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradPrivateUse1")
 
@@ -69,7 +70,7 @@ def inspect_call(inspect: Inspector, name: str, rule: Rule, *args: Any) -> None:
         return
     try:
         inside.add(thread)
-        unobserved(inspect, name, rule, args, {})
+        unobserved(inspect, name, rule, args, {}, False)
     finally:
         inside.discard(thread)
 
@@ -87,24 +88,28 @@ def _checking(
     op: OpOverload, rule: Rule, inspect: Inspector, launch: Kernel | None, is_constructor: bool
 ) -> Kernel:
     name = f"{op.namespace}::{op.overloadpacket.__name__}".removeprefix("aten::")
-    redispatch = internals.redispatch_of(op)
+    onward = launch or internals.redispatch_of(op)
+    # Each call on a set of keys is slow, so what follows from one is worked out once.
+    routes: dict[int, tuple[Any, bool]] = {}
+
+    def route(keys: Any) -> tuple[Any, bool]:
+        """The keys to go on with, and whether they show that all tensors are plain CPU ones."""
+        return (keys, False) if launch else (keys & _BELOW, keys & _BELOW == _HOST)
 
     def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-        thread = get_ident()
-        is_outermost = thread not in inside
+        raw = keys.raw_repr()
+        keys, is_on_host = routes.get(raw) or routes.setdefault(raw, route(keys))
+        if (thread := get_ident()) in inside:
+            return onward(keys, *args, **kwargs)
         try:
-            if is_outermost:
-                inside.add(thread)
-                # Its inner ops may get plain tensors, where it got wrapped ones. And a sparse
-                # constructor may go on to check invariants, which have their own rule.
-                if not inspect(name, rule, args, kwargs) or is_constructor:
-                    inside.discard(thread)
-            if launch:
-                return launch(keys, *args, **kwargs)
-            return redispatch(keys & _BELOW, *args, **kwargs)
-        finally:
-            if is_outermost:
+            inside.add(thread)
+            # Its inner ops may get plain tensors, where it got wrapped ones. And a sparse
+            # constructor may go on to check invariants, which have their own rule.
+            if not inspect(name, rule, args, kwargs, is_on_host) or is_constructor:
                 inside.discard(thread)
+            return onward(keys, *args, **kwargs)
+        finally:
+            inside.discard(thread)
 
     return never_compiled(kernel)
 

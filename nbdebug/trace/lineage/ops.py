@@ -23,6 +23,8 @@ class Op:
     # Without namespace or in-place underscore: "add" for aten.add_.Tensor.
     name: str
     label: str
+    # Held so that its identity, by which the tracer finds this entry, stays its own.
+    overload: Any = None
     traced: bool = True
     may_alias: bool = False
     # Positions and names of the arguments that the op writes.
@@ -39,6 +41,7 @@ class Op:
     delivers: bool = False
     keeps_kind: bool = False
     compares: bool = False
+    may_end_flat_index: bool = False
     # Its output may lie in memory that torch does not own.
     may_wrap_memory: bool = True
     # Dispatch keys that the ops inside its kernel need, and that a mode turns off.
@@ -63,6 +66,7 @@ def describe(func: Any) -> Op:
     return Op(
         call=internals.function_of(func) if type(func) is internals.OpOverload else func,
         name=name,
+        overload=func,
         label=f"{func.namespace}.{full_name}",
         # Autograd detaches all the time, which launches nothing and would crowd the trace.
         traced=name != "detach" and not func.namespace.startswith(_UNTRACED_NAMESPACES),
@@ -79,6 +83,7 @@ def describe(func: Any) -> Op:
         delivers=name in traits.DELIVERS,
         keeps_kind=torch.Tag.pointwise in func.tags or name in traits.KEEPS_KIND,
         compares=name in traits.COMPARES,
+        may_end_flat_index=name in traits.MAY_END_FLAT_INDEX,
         may_wrap_memory=func.namespace != "aten" or name == "from_file",
         tensor_slots=() if internals.takes_numbers(full_name) else tuple(tensors),
         inner_keys=(
