@@ -1,5 +1,7 @@
 """Arithmetic on layouts: moving values between two views of one storage."""
 
+from collections.abc import Sequence
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,12 @@ from nbdebug.model.evidence import Array, Layout, Operand
 
 def extent(layout: Layout) -> int:
     """How many elements a storage needs to hold `layout`."""
-    steps = zip(layout.shape, layout.strides, strict=True)
-    return layout.offset + 1 + sum((size - 1) * step for size, step in steps) if layout.size else 0
+    return reach(layout.shape, layout.strides, layout.offset)
+
+
+def reach(shape: Sequence[int], strides: Sequence[int], offset: int) -> int:
+    """`extent`, for a caller that has no time to make a `Layout`."""
+    return 0 if 0 in shape else offset + 1 + sum(map(mul, shape, strides)) - sum(strides)
 
 
 def window(flat: Array, layout: Layout) -> Array:

@@ -3,20 +3,20 @@
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from functools import partial
+from types import MethodType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from nbdebug.model.layouts import extent
+from nbdebug.model.layouts import reach
 from nbdebug.trace import internals
 from nbdebug.trace.frames.marks import FrameMark
 from nbdebug.trace.lineage import screens, trails
 from nbdebug.trace.lineage.kept import Kept, in_use
 from nbdebug.trace.lineage.nodes import Node, Ref
 from nbdebug.trace.lineage.ops import ARRIVAL, Op
-from nbdebug.trace.tensors import is_plain, layout_of
+from nbdebug.trace.tensors import is_plain
 
 # A node keeps its inputs for this many ops. More costs time, by spilling out of the CPU's cache.
 MAX_RECENT = 128
@@ -24,9 +24,9 @@ MAX_RECENT = 128
 MAX_LASTING = 512
 # Screening a larger tensor on arrival could page in a whole memory-mapped dataset.
 _MAX_SCREENED_ARRIVAL = 1 << 26
-_ORDINARY = (Tensor, torch.nn.Parameter)
+_ORDINARY = {Tensor, torch.nn.Parameter}
 _WHOLE = {torch.int64, torch.int32, torch.int16, torch.int8, torch.uint16, torch.uint8, torch.bool}
-_SCALARS = (int, float, bool)
+_SCALARS = {int, float, bool}
 
 
 class Call:
@@ -41,7 +41,7 @@ class Call:
         self.op, self.mark, self.backward = op, mark, backward
         self.arguments: list[Any] = []
         self.inputs: list[Ref] = []
-        self.devices: list[torch.device] = []
+        self.devices: tuple[torch.device, ...] = ()
         self.is_plain = True
         # The inputs in memory that torch does not own.
         self.foreign: tuple[Node, ...] = ()
@@ -58,6 +58,7 @@ class Lineage:
         self._lasting: deque[Node] = deque()
         # Keyed by storage, so views need no entries. Freeing a storage removes its entry.
         self._writers: dict[int, Node] = {}
+        self._forget = self._writers.pop
         self._kept = Kept()
 
     def clear(self) -> None:
@@ -77,19 +78,20 @@ class Lineage:
 
     def ref(self, tensor: Tensor, call: Call) -> Ref | None:
         try:
-            node = self._writers[id(tensor.untyped_storage())]
-            ref = node, tensor.size(), tensor.stride(), tensor.storage_offset(), tensor.dtype
-        except (KeyError, RuntimeError):
-            # A new storage, or a kind of tensor that has none.
+            if node := self._writers.get(id(tensor.untyped_storage())):
+                ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
+        except RuntimeError:  # A kind of tensor that has no storage, or no strides.
+            node = None
+        if node is None:
             if not is_plain(tensor):
                 call.is_plain = False
                 if type(tensor) is Tensor and not (tensor.is_cpu or tensor.is_meta):
-                    call.devices.append(tensor.device)
+                    call.devices += (tensor.device,)
                 return None
             node = self.arrive(tensor, call.mark)
-            ref = node, tensor.size(), tensor.stride(), tensor.storage_offset(), tensor.dtype
+            ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
         if node.device is not None:
-            call.devices.append(node.device)
+            call.devices += (node.device,)
         if node.is_foreign:
             call.foreign += (node,)
         call.inputs.append(ref)  # type: ignore[arg-type]
@@ -103,7 +105,9 @@ class Lineage:
         storage = tensor.untyped_storage()
         node = self._register(call := Call(ARRIVAL, mark, ""), (), (), whole, storage, None)
         # FSDP frees a parameter by shrinking its storage. Reading it then would crash.
-        is_freed = extent(layout_of(whole)) * whole.itemsize > storage.nbytes()
+        is_freed = (
+            reach(node.shape, node.strides, int(node.offset)) * whole.itemsize > storage.nbytes()
+        )
         node.unscreened = is_freed or whole.numel() > _MAX_SCREENED_ARRIVAL
         self._screen(call, node, whole)
         if node.dtype in _WHOLE:
@@ -268,9 +272,7 @@ class Lineage:
     ) -> Node:
         key = id(storage)
         # The callback is C code throughout: a Python one can swallow a KeyboardInterrupt.
-        memory = (
-            earlier.memory if earlier else weakref.ref(storage, partial(self._writers.pop, key))
-        )
+        memory = earlier.memory if earlier else weakref.ref(storage, MethodType(self._forget, key))
         node = self._writers[key] = Node(call.op, call.mark, arguments, inputs, output, memory)
         if earlier.is_foreign if earlier else call.op.may_wrap_memory and not storage.resizable():
             node.is_foreign, node.readable = True, None
@@ -278,7 +280,7 @@ class Lineage:
             node.backward = call.backward
         if not output.is_cpu:
             node.device = output.device
-            call.devices.append(node.device)
+            call.devices += (node.device,)
         return node
 
     @staticmethod

@@ -82,7 +82,7 @@ class Node:
     ) -> None:
         self.op, self.mark = op, mark
         self.arguments, self.inputs = arguments, inputs
-        self.shape, self.strides = output.size(), output.stride()
+        self.shape, self.strides = output.shape, output.stride()
         self.offset, self.dtype = output.storage_offset(), output.dtype
         self.memory = memory
         # Torch does not own the memory, so `readable` is a copy of it, or None.

@@ -1,7 +1,7 @@
 """The dispatch mode of a full check: it records every op, and synchronises the device around it."""
 
 import sys
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from threading import get_ident
 from typing import Any, Literal, TypeVar
@@ -20,8 +20,8 @@ FaultHandler = Callable[[Literal["during", "between"], Call, RuntimeError], None
 
 _T = TypeVar("_T")
 _MAX_FORWARD_MARKS = 1 << 15
-# Keyed by identity, since hashing an op runs Python code. The entry keeps its op alive.
-_ops: dict[int, tuple[Op, Any]] = {}
+# Keyed by identity, since hashing an op runs Python code.
+_ops: dict[int, Op] = {}
 
 
 class Tracer(internals.DispatchMode):  # type: ignore[misc]
@@ -37,10 +37,9 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
         self._backends, self._on_fault, self._on_bug = backends, on_fault, on_bug
         self._thread = get_ident()
         # Each thread numbers its autograd nodes by itself, and a checkpoint makes some in backward.
-        self._forward_marks: dict[int, list[tuple[int, FrameMark] | None]] = defaultdict(
-            lambda: [None] * _MAX_FORWARD_MARKS
+        self._forward_marks: dict[int, OrderedDict[int | None, FrameMark]] = defaultdict(
+            OrderedDict
         )
-        self._own_marks = self._forward_marks[self._thread]
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -51,7 +50,7 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        op = (_ops.get(id(func)) or _ops.setdefault(id(func), (describe(func), func)))[0]
+        op = _ops.get(id(func)) or _ops.setdefault(id(func), describe(func))
         # Any mode still below us is torch's own, recording a graph that our ops must stay out of.
         if (
             not (self.enabled and op.traced)
@@ -90,26 +89,24 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
             mark = mark_of(sys._getframe(2))
         except ValueError:  # A backward thread has no Python caller.
             mark = mark_of(None)
-        thread = get_ident()
-        marks = self._own_marks if thread == self._thread else self._forward_marks[thread]
         if mark[0] is None and (backward := running_backward_node()) is not None:
-            number = internals.sequence_number_of(backward)
-            marks = marks if thread == self._thread or began_backward() else self._own_marks
-            known = marks[(number or 0) % _MAX_FORWARD_MARKS]
-            return Call(op, known[1] if known and known[0] == number else mark, backward.name())
+            thread = get_ident()
+            owner = thread if thread == self._thread or began_backward() else self._thread
+            mark = self._forward_marks[owner].get(internals.sequence_number_of(backward), mark)
+            return Call(op, mark, backward.name())
         # Autograd has made this op's node already, if it needs one.
-        number = next_sequence_number() - 1
-        known = marks[number % _MAX_FORWARD_MARKS]
-        if known is None or known[0] != number:
-            marks[number % _MAX_FORWARD_MARKS] = number, mark
+        marks, number = self._forward_marks[get_ident()], next_sequence_number() - 1
+        if number not in marks:
+            marks[number] = mark
+            while len(marks) > _MAX_FORWARD_MARKS:
+                marks.popitem(last=False)
         return Call(op, mark, "")
 
     def claim_nodes(self, first: int) -> None:
         """The last op has made all the autograd nodes from this number on."""
         marks, end = self._forward_marks[get_ident()], next_sequence_number()
-        if known := marks[(end - 1) % _MAX_FORWARD_MARKS]:
-            for number in range(first, end):
-                marks[number % _MAX_FORWARD_MARKS] = number, known[1]
+        if mark := marks.get(end - 1):
+            marks.update(dict.fromkeys(range(first, end), mark))
 
     def _synchronise(self, when: Literal["during", "between"], call: Call) -> None:
         for device in set(call.devices):
