@@ -236,11 +236,13 @@ class Lineage:
         for ref in node.inputs:
             if ref[0].taint or ref[0].unscreened:
                 is_clean = False
+        if is_clean and screens.stays_finite(node):
+            return
         try:
             if node.dtype not in screens.SCREENED or node.unscreened or 0 in node.shape:
                 if not is_clean and node.dtype is not torch.bool:
                     trails.inherit(node)
-            elif not (is_clean and screens.stays_finite(node)):
+            else:
                 if call.to_screen:
                     call.is_finite, call.to_screen = screens.are_surely_finite(call.to_screen), ()
                 is_finite = call.is_finite or screens.is_surely_finite(output)
