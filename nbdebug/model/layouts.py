@@ -1,6 +1,5 @@
 """Arithmetic on layouts: moving values between two views of one storage."""
 
-from collections.abc import Sequence
 from operator import mul
 from typing import Any
 
@@ -12,11 +11,7 @@ from nbdebug.model.evidence import Array, Layout, Operand
 
 def extent(layout: Layout) -> int:
     """How many elements a storage needs to hold `layout`."""
-    return reach(layout.shape, layout.strides, layout.offset)
-
-
-def reach(shape: Sequence[int], strides: Sequence[int], offset: int) -> int:
-    """`extent`, for a caller that has no time to make a `Layout`."""
+    shape, strides, offset = layout
     return 0 if 0 in shape else offset + 1 + sum(map(mul, shape, strides)) - sum(strides)
 
 

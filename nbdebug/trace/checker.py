@@ -25,7 +25,7 @@ from nbdebug.trace.tensors import is_plain, unobserved
 
 # The last is equal for calls of one op from one place.
 _Problem = tuple[Demand, WarningKind | None, Hashable]
-# On any way to `_problems`, it included. Making frame objects for these would be wasted.
+# At least this many frames, from `_problems` outwards, are ours. Skipping them saves time.
 _OWN_FRAMES = 4
 
 

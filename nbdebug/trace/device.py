@@ -100,14 +100,14 @@ class Backends:
         return None
 
 
-def existing(device: torch.device) -> tuple[torch.device, ...]:
+def existing(device: torch.device) -> list[torch.device]:
     """cuda:0 for cuda, if that is the current device. Nothing for a number that none has."""
     module = getattr(torch, device.type, None)
     if not hasattr(module, "current_device") or module is None:
-        return (device,)
+        return [device]
     if (device.index or 0) >= module.device_count():
-        return ()
-    return (torch.device(device.type, module.current_device()) if device.index is None else device,)
+        return []
+    return [torch.device(device.type, module.current_device()) if device.index is None else device]
 
 
 def synchronise(device: torch.device) -> None:

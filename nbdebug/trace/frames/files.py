@@ -64,6 +64,7 @@ def _may_be_generated(file: str) -> bool:
 
 
 may_be_users = _ByFile(_may_be_users)
+# Spares code that runs for every op a call of `is_users`.
 is_surely_users = _ByFile(lambda file: _may_be_users(file) and not _may_be_generated(file))
 is_plumbing = _ByFile(lambda file: file.startswith((_PACKAGE, _TORCH)))
 

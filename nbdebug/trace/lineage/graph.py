@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nbdebug.model.layouts import reach
+from nbdebug.model.layouts import extent
 from nbdebug.trace import internals
 from nbdebug.trace.frames.marks import FrameMark
 from nbdebug.trace.lineage import screens, trails
 from nbdebug.trace.lineage.kept import Kept, in_use
-from nbdebug.trace.lineage.nodes import Node, Ref
+from nbdebug.trace.lineage.nodes import Node, Ref, layout_of_ref
 from nbdebug.trace.lineage.ops import ARRIVAL, Op
 from nbdebug.trace.tensors import is_plain
 
@@ -41,7 +41,7 @@ class Call:
         self.op, self.mark, self.backward = op, mark, backward
         self.arguments: list[Any] = []
         self.inputs: list[Ref] = []
-        self.devices: tuple[torch.device, ...] = ()
+        self.devices: list[torch.device] = []
         self.is_plain = True
         # The inputs in memory that torch does not own.
         self.foreign: tuple[Node, ...] = ()
@@ -58,6 +58,7 @@ class Lineage:
         self._lasting: deque[Node] = deque()
         # Keyed by storage, so views need no entries. Freeing a storage removes its entry.
         self._writers: dict[int, Node] = {}
+        # Bound to a key with MethodType, which is cheaper to make than a partial.
         self._forget = self._writers.pop
         self._kept = Kept()
 
@@ -86,12 +87,12 @@ class Lineage:
             if not is_plain(tensor):
                 call.is_plain = False
                 if type(tensor) is Tensor and not (tensor.is_cpu or tensor.is_meta):
-                    call.devices += (tensor.device,)
+                    call.devices.append(tensor.device)
                 return None
             node = self.arrive(tensor, call.mark)
             ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
         if node.device is not None:
-            call.devices += (node.device,)
+            call.devices.append(node.device)
         if node.is_foreign:
             call.foreign += (node,)
         call.inputs.append(ref)  # type: ignore[arg-type]
@@ -105,9 +106,7 @@ class Lineage:
         storage = tensor.untyped_storage()
         node = self._register(call := Call(ARRIVAL, mark, ""), (), (), whole, storage, None)
         # FSDP frees a parameter by shrinking its storage. Reading it then would crash.
-        is_freed = (
-            reach(node.shape, node.strides, int(node.offset)) * whole.itemsize > storage.nbytes()
-        )
+        is_freed = extent(layout_of_ref(node.ref)) * whole.itemsize > storage.nbytes()
         node.unscreened = is_freed or whole.numel() > _MAX_SCREENED_ARRIVAL
         self._screen(call, node, whole)
         if node.dtype in _WHOLE:
@@ -282,7 +281,7 @@ class Lineage:
             node.backward = call.backward
         if not output.is_cpu:
             node.device = output.device
-            call.devices += (node.device,)
+            call.devices.append(node.device)
         return node
 
     @staticmethod
