@@ -9,7 +9,7 @@ from nbdebug.model.evidence import Evidence, WarningKind
 from nbdebug.process import interrupts
 from nbdebug.rules.registry import Demand, Rule
 from nbdebug.trace.capture import capture
-from nbdebug.trace.device import Backends
+from nbdebug.trace.device import Backends, await_copy
 from nbdebug.trace.frames import variables
 from nbdebug.trace.frames.marks import site_of
 from nbdebug.trace.frames.stack import live_frames, user_frames
@@ -79,6 +79,8 @@ class Checker:
                         return False
                     if not bound.values.is_cpu:
                         backends.used.add(bound.values.device)
+                    elif demand.target is not None:
+                        await_copy(bound.values, demand.target.device)
             problems = self._problems(op, demands)
         except Exception as error:
             self._stumble(error)

@@ -121,6 +121,12 @@ def synchronise(device: torch.device) -> None:
         module.synchronize(device)
 
 
+def await_copy(on_host: torch.Tensor, device: torch.device) -> None:
+    """An op on the device would see the values of a copy to the host that has yet to land."""
+    if device.type != "cpu" and on_host.is_pinned():
+        synchronise(device)
+
+
 def is_pending_error(error: Exception) -> bool:
     """A failed launch reports to the next call. If that is ours, the user must still hear of it."""
     return isinstance(error, torch.AcceleratorError)

@@ -167,3 +167,25 @@ def a_finding_leads_to_its_audit():
     assert found["samples"][0]["dataset_index"] == 5
     assert nbdebug.audit().bad_indices == [5, 14]
     assert nbdebug.audit(loader, step=lambda y: F.one_hot(y.cuda(), 3)).bad_indices == [5, 14]
+
+
+def a_nan_is_followed_through_a_copy_that_does_not_block():
+    source = """
+        ratios = x / x
+        on_host = ratios.to("cpu", non_blocking=True)
+        torch.cuda.synchronize()
+        (w * on_host).sum().backward()
+    """
+    x, w = torch.ones(1 << 25).cuda(), torch.ones(1, requires_grad=True)
+    # Only the last value, which is the last to land.
+    x[-1] = 0
+    assert finding(source, x=x, w=w)["origin"]["line"] == 1
+
+
+def an_index_on_its_way_to_the_host_is_waited_for():
+    table, index = cuda(5.0, 6), cuda(1, 0)
+    for fast in (True, False):
+        landing = torch.tensor([9, 9]).pin_memory()
+        with nbdebug.check(fast=fast):
+            torch.cuda._sleep(200_000_000)
+            assert table[landing.copy_(index, non_blocking=True)].tolist() == [6, 5]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nbdebug.model.layouts import extent
 from nbdebug.trace import internals
+from nbdebug.trace.device import synchronise
 from nbdebug.trace.frames.marks import FrameMark
 from nbdebug.trace.lineage import screens, trails
 from nbdebug.trace.lineage.kept import Kept, in_use
@@ -45,7 +46,7 @@ class Call:
         self.is_plain = True
         # The inputs in memory that torch does not own.
         self.foreign: tuple[Node, ...] = ()
-        # A screen has read from the device since the op, which is as good as a sync.
+        # The device has been waited for since the op, as by a screen's read.
         self.has_waited = False
         # A foreach op's outputs are screened together, if any one needs it.
         self.to_screen: Sequence[Tensor] = ()
@@ -282,6 +283,11 @@ class Lineage:
         if not output.is_cpu:
             node.device = output.device
             call.devices.append(node.device)
+        elif call.devices and not call.has_waited:
+            # A copy that does not block has yet to land, and is about to be screened.
+            for device in set(call.devices):
+                synchronise(device)
+            call.has_waited = True
         return node
 
     @staticmethod

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #define EXPORT extern "C"
 
@@ -31,6 +33,15 @@ struct Block {
 };
 std::map<char*, Block> blocks;
 std::mutex blocks_lock;
+
+// Copies into pinned memory, which the host sees only once it has waited for them.
+std::vector<std::pair<void*, std::string>> in_flight;
+
+void land_copies() {
+  std::lock_guard<std::mutex> guard(blocks_lock);
+  for (auto& [to, bytes] : in_flight) bytes.copy(static_cast<char*>(to), bytes.size());
+  in_flight.clear();
+}
 
 struct {
   cudaStream_t stream;
@@ -71,6 +82,7 @@ cudaError_t launch() {
 cudaError_t wait(long& count) {
   if (cudaError_t error = use_context()) return error;
   count++;
+  land_copies();
   if (!capture.stream) return cudaSuccess;
   capture.is_ruined = true;
   return fail(cudaErrorStreamCaptureUnsupported);
@@ -86,6 +98,7 @@ cudaError_t allocate(void** address, size_t size, int device) {
 }
 
 cudaError_t release(void* address) {
+  land_copies();
   std::lock_guard<std::mutex> guard(blocks_lock);
   if (auto block = blocks.find(static_cast<char*>(address)); block != blocks.end()) {
     munmap(address, block->second.size + 1);
@@ -237,6 +250,14 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t) {
   return in_context([&] {
     mock_state.bytes_to_host += kind == cudaMemcpyDeviceToHost ? size : 0;
+    cudaPointerAttributes target;
+    cudaPointerGetAttributes(&target, to);
+    if (kind == cudaMemcpyDeviceToHost && target.type == cudaMemoryTypeHost) {
+      std::lock_guard<std::mutex> guard(blocks_lock);
+      in_flight.emplace_back(to, std::string(static_cast<const char*>(from), size));
+      return;
+    }
+    land_copies();
     memmove(to, from, size);
   });
 }
@@ -252,13 +273,13 @@ cudaError_t cudaMemset(void* to, int value, size_t size) {
 }
 cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t) { return cudaMemset(to, value, size); }
 
-// Streams and events. All work is done by the time that it is queued.
+// Streams and events. All other work is done by the time that it is queued.
 
 cudaError_t cudaDeviceSynchronize() { return wait(mock_state.device_waits); }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return wait(mock_state.stream_waits); }
 cudaError_t cudaEventSynchronize(cudaEvent_t) { return wait(mock_state.stream_waits); }
-cudaError_t cudaStreamQuery(cudaStream_t) { return use_context(); }
-cudaError_t cudaEventQuery(cudaEvent_t) { return use_context(); }
+cudaError_t cudaStreamQuery(cudaStream_t) { return in_context(land_copies); }
+cudaError_t cudaEventQuery(cudaEvent_t) { return in_context(land_copies); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return use_context(); }
 cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return use_context(); }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t, cudaStream_t, unsigned) { return use_context(); }
