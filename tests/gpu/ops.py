@@ -17,7 +17,7 @@ NAMES = [*WRAPPING, *FROM_ZERO, *OTHER_INTEGERS, *FLOATS]
 def bad_call(name, device):
     if name in FLOATS:
         return FLOATS[name](torch.tensor([0.5, 0.5, -1, 0.5, 0.5, 0.5], device=device))
-    call, value = OTHER_INTEGERS.get(name) or ((WRAPPING | FROM_ZERO)[name], 100)
+    call, value = OTHER_INTEGERS.get(name) or ((WRAPPING | FROM_ZERO)[name], SIZE)
     values = [2] * 6 if value is None else [0, 1, value, 2, 3, 1]
     return call(torch.tensor(values, device=device), SIZE)
 

@@ -4,15 +4,10 @@ It needs nbdebug and pytest. With --mock it needs no GPU, but a C++ compiler.
 """
 
 import argparse
-import contextlib
-import io
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import traceback
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -20,12 +15,22 @@ ROOT = Path(__file__).resolve().parents[2]
 GROUPS = {
     "ops": "a bad op is stopped in both modes, and CUDA lives on",
     "unchecked": "unchecked, the same op kills CUDA, where the rule says so",
+    "edges": "CUDA takes the last value that a rule takes, and refuses the next",
+    "programs": "correct code on cuDNN, fused attention, inductor and NCCL is quiet and unchanged",
+    "bugs": "bugs in and around those kernels get the right finding",
     "scenarios": "graphs, threads, memory, NaN, `expect` and audits",
     "counted": "launches, waits, copies and forced faults",
     "cases": "the corpus gives the same on CUDA as on a CPU",
 }
-ONLY_ON = {"unchecked": "gpu", "counted": "mock"}
-CASE_FOLDERS = ("core", "public", "harder", "nan", "nan_round1", "nan_round2")
+ONLY_ON = {"counted": "mock", **dict.fromkeys(("unchecked", "edges", "programs", "bugs"), "gpu")}
+# The mock has no values for a GRU, a 3-D or transposed convolution, or logsigmoid's gradient.
+BEYOND_THE_MOCK = {
+    "depth_channel_read_from_rgb_checkpoint",
+    "frame_logits_pooled_without_sigmoid",
+    "min_p_applied_to_raw_logits",
+    "triples_written_tail_before_relation",
+    "tumour_labels_skip_three",
+}
 
 
 def functions_of(module):
@@ -47,63 +52,56 @@ def case_holds(path):
 
 
 def checks_of(group):
-    from gpu import ops, scenarios
+    from gpu import bugs, edges, ops, programs, scenarios
 
     if group == "counted":
         from gpu import counted
 
         return functions_of(counted)
     if group == "cases":
-        paths = [p for f in CASE_FOLDERS for p in sorted((ROOT / "tests/cases" / f).glob("*.py"))]
+        paths = sorted((ROOT / "tests/cases").glob("*/*.py"))
         return {path.stem: partial(case_holds, path) for path in paths}
-    test = {"ops": ops.is_stopped, "unchecked": ops.kills_cuda_unchecked}.get(group)
-    return {name: partial(test, name) for name in ops.NAMES} if test else functions_of(scenarios)
+    correct = functions_of(programs)
+    del correct["is_unchanged"]
+    return {
+        "ops": {name: partial(ops.is_stopped, name) for name in ops.NAMES},
+        "unchecked": {name: partial(ops.kills_cuda_unchecked, name) for name in ops.NAMES},
+        "edges": {name: partial(edges.is_cudas_own, name) for name in edges.EDGES},
+        "programs": {name: partial(programs.is_unchanged, run) for name, run in correct.items()},
+        "bugs": functions_of(bugs),
+        "scenarios": functions_of(scenarios),
+    }[group]
 
 
-def in_own_process(check):
-    """Whether it held, and what it has to say. This process never starts CUDA, so it can fork."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-
-    def run():
-        try:
-            with (
-                contextlib.redirect_stderr(io.StringIO()),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                sender.send((True, check()))
-        except BaseException:
-            sender.send((False, traceback.format_exc(limit=-3)))
-
-    (child := context.Process(target=run)).start()
-    sender.close()
-    try:
-        return receiver.recv()
-    except EOFError:
-        return False, "the process died"
-    finally:
-        child.join()
-
-
-def run_groups(groups, names):
+def run_groups(groups, is_wanted, jobs):
     import IPython  # noqa: F401  (once, and not in each process)
     import torch
     import torch._dynamo
 
+    from gpu.processes import in_own_processes
+
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    has_device, device = in_own_process(torch.cuda.get_device_name)
+    ask = {"device": lambda: (torch.cuda.get_device_name(), torch.cuda.get_device_capability()[0])}
+    [(_, has_device, answer)] = in_own_processes(ask)
     if not has_device:
         sys.exit("There is no CUDA device. Try --mock.")
+    device, generation = answer
     print(f"torch {torch.__version__}, {device}\n\n| Check | Holds |\n|---|---|", flush=True)
     remarks, has_failed = [], False
     for group in groups:
-        checks = {n: check for n, check in checks_of(group).items() if n in (names or [n])}
-        results = {name: in_own_process(check) for name, check in checks.items()}
-        held = sum(holds for holds, _ in results.values())
-        print(f"| {GROUPS[group]} | {held} of {len(results)} |", flush=True)
-        has_failed |= held < len(results)
-        remarks += [said if ok else f"\n{n}: {said}" for n, (ok, said) in results.items() if said]
+        checks = {n: check for n, check in checks_of(group).items() if is_wanted(n)}
+        if generation not in (9, 10):
+            checks = {n: check for n, check in checks.items() if not n.startswith("hopper_")}
+        held = 0
+        for name, holds, said in in_own_processes(checks, jobs):
+            held += holds
+            if not holds:
+                print(f"\n{name}: {said}", file=sys.stderr, flush=True)
+            elif said:
+                remarks.append(said)
+        print(f"| {GROUPS[group]} | {held} of {len(checks)} |", flush=True)
+        has_failed |= held < len(checks)
     print(*remarks, sep="\n", flush=True)
     return has_failed
 
@@ -114,6 +112,7 @@ def main():
     parser.add_argument("--mock", action="store_true")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, help="these, and no benchmark")
     parser.add_argument("--names", nargs="+", help="only the checks with these names")
+    parser.add_argument("--jobs", type=int, default=2, help="how many checks run at once")
     options = parser.parse_args()
     if options.mock and "libcuda" not in os.environ.get("LD_PRELOAD", ""):
         from gpu.mock.build import build, obstacle
@@ -130,7 +129,11 @@ def main():
         load_kernels().install()
     place = "mock" if options.mock else "gpu"
     groups = options.groups or [group for group in GROUPS if ONLY_ON.get(group, place) == place]
-    has_failed = run_groups(groups, options.names)
+
+    def is_wanted(name):
+        return name in (options.names or [name]) and not (options.mock and name in BEYOND_THE_MOCK)
+
+    has_failed = run_groups(groups, is_wanted, options.jobs)
     if not (options.mock or options.groups):
         benchmark = [ROOT / "benchmarks/overhead.py", "--device=cuda", "--rounds=10", "--no-peers"]
         subprocess.run([sys.executable, *benchmark], check=True)
