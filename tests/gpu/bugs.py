@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import check, finding, findings, words
+from helpers import finding, findings, words
 
 import nbdebug
 from gpu.ops import assert_stopped
@@ -133,5 +133,5 @@ def rows_that_no_expert_wrote_are_not_blamed_for_a_later_nan():
         loss.backward()
     """
     tokens, weights = (torch.ones(s).cuda().bfloat16() for s in ((64, 32), (2, 32, 32)))
-    [found] = check(source, tokens=tokens, weights=weights.requires_grad_(), ends=cuda(5, 41).int())
+    found = finding(source, tokens=tokens, weights=weights.requires_grad_(), ends=cuda(5, 41).int())
     assert found["origin"]["line"] == 3, words()

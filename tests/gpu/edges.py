@@ -1,6 +1,7 @@
 """Where a rule draws its line, so does CUDA's kernel: it takes one value, and refuses the next."""
 
 from functools import partial
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -57,15 +58,13 @@ EDGES = {
     "byte_labels": (lambda n: F.nll_loss(_ones(1, 200), cuda(n).byte()), 199, 200),
     "sparse_rows": (lambda n: _ones(3, 3).to_sparse().index_select(0, cuda(n)), -3, -4),
 }
-for ranks in ((2, 2), (2, 3), (3, 2)):
-    for layouts in ((True, True), (True, False), (False, True), (False, False)):
-        name = "hopper_grouped_{}d_{}d_by_rows_{}_{}".format(*ranks, *layouts)
-        is_cut_anywhere = (ranks, layouts[0]) == ((2, 3), True) or (ranks, layouts) == (
-            (2, 2),
-            (False, True),
-        )
-        sound, bad = ((9, 32), (9, 40)) if is_cut_anywhere else ((8, 31), (9, 32))
-        EDGES[name] = partial(_grouped, *ranks, *layouts), sound, bad
+# Ranks and layouts whose groups need no alignment, so that only their end can be wrong.
+_CUT_ANYWHERE = {(2, 3, True, True), (2, 3, True, False), (2, 2, False, True)}
+for ranks, *layouts in product(((2, 2), (2, 3), (3, 2)), (True, False), (True, False)):
+    form = (*ranks, *layouts)
+    sound, bad = ((9, 32), (9, 40)) if form in _CUT_ANYWHERE else ((8, 31), (9, 32))
+    name = "hopper_grouped_{}d_{}d_by_rows_{}_{}".format(*form)
+    EDGES[name] = partial(_grouped, *form), sound, bad
 
 
 def is_cudas_own(name):

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import tempfile
 import traceback
 import warnings
 from multiprocessing.connection import wait
@@ -15,7 +14,7 @@ _SECONDS = 240
 def _run(check, sender):
     signal.alarm(_SECONDS)
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryFile() as unread:
+    with open(os.devnull, "w") as unread:
         # A device-side assert prints a line for each of its threads.
         os.dup2(unread.fileno(), sys.stderr.fileno())
     try:

@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from helpers import findings
+from helpers import findings, words
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map_only
@@ -34,7 +34,7 @@ def is_unchanged(program):
         with torch.compiler.set_stance(stance):
             expected = _observe(program, contextlib.nullcontext())
         checked = _observe(program, nbdebug.check(fast=fast, strict=True))
-        assert findings() == [], str(nbdebug.last_report())
+        assert findings() == [], words()
         torch.testing.assert_close(checked, expected, rtol=0, atol=0)
 
 

@@ -73,7 +73,7 @@ def checks_of(group):
     }[group]
 
 
-def run_groups(groups, is_wanted, jobs):
+def run_groups(groups, options):
     import IPython  # noqa: F401  (once, and not in each process)
     import torch
     import torch._dynamo
@@ -87,14 +87,18 @@ def run_groups(groups, is_wanted, jobs):
     if not has_device:
         sys.exit("There is no CUDA device. Try --mock.")
     device, generation = answer
+
+    def is_wanted(name):
+        needs_hopper = name.startswith("hopper_") and generation not in (9, 10)
+        needs_gpu = options.mock and name in BEYOND_THE_MOCK
+        return name in (options.names or [name]) and not (needs_hopper or needs_gpu)
+
     print(f"torch {torch.__version__}, {device}\n\n| Check | Holds |\n|---|---|", flush=True)
     remarks, has_failed = [], False
     for group in groups:
         checks = {n: check for n, check in checks_of(group).items() if is_wanted(n)}
-        if generation not in (9, 10):
-            checks = {n: check for n, check in checks.items() if not n.startswith("hopper_")}
         held = 0
-        for name, holds, said in in_own_processes(checks, jobs):
+        for name, holds, said in in_own_processes(checks, options.jobs):
             held += holds
             if not holds:
                 print(f"\n{name}: {said}", file=sys.stderr, flush=True)
@@ -129,11 +133,7 @@ def main():
         load_kernels().install()
     place = "mock" if options.mock else "gpu"
     groups = options.groups or [group for group in GROUPS if ONLY_ON.get(group, place) == place]
-
-    def is_wanted(name):
-        return name in (options.names or [name]) and not (options.mock and name in BEYOND_THE_MOCK)
-
-    has_failed = run_groups(groups, is_wanted, options.jobs)
+    has_failed = run_groups(groups, options)
     if not (options.mock or options.groups):
         benchmark = [ROOT / "benchmarks/overhead.py", "--device=cuda", "--rounds=10", "--no-peers"]
         subprocess.run([sys.executable, *benchmark], check=True)
