@@ -5,6 +5,7 @@ import torch
 from helpers import check, finding
 
 from nbdebug.diagnose import warnings
+from nbdebug.trace.guard import suspects
 
 SETUP = """
 H, W = 40, 60
@@ -126,6 +127,55 @@ def test_silent_bug_warns_and_runs_on_unless_strict(name):
 @pytest.mark.parametrize("name", IDIOMS)
 def test_idiom_is_quiet(name):
     assert check(SETUP + IDIOMS[name], strict=True) == []
+
+
+FLAT = """
+W, u, y = 1280, torch.rand(500) * 1700 - 200, torch.randint(1, 9, (500,))
+x = {}
+torch.zeros(10 * W)[y * W + x]
+"""
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        "u.clamp(0, W - 1).long()",
+        "u.clamp(min=0, max=W - 1.0).round().int()",
+        "u.long().clip(3, 99)",
+        "u.clamp_(0, W - 1).long()",
+        "torch.stack([u, u], 1).clamp(0, W - 1)[:, 1].long()",
+    ],
+)
+def test_a_column_that_was_clamped_to_its_row_is_not_read_again(column, monkeypatch):
+    reads, unexpanded = [], suspects.unexpanded
+    monkeypatch.setattr(suspects, "unexpanded", lambda x: reads.append(1) or unexpanded(x))
+    assert check(FLAT.format(column)) == [] and not reads
+    assert check(FLAT.format(f"({column}).abs()")) == [] and reads
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        "u.clamp(0, W).long()",
+        "u.clamp(-1, W - 1).long()",
+        "u.clamp(min=0).long()",
+        "u.clamp(max=W - 1).long()",
+        "u.clamp(torch.tensor(0.0), torch.tensor(2e3)).long()",
+        "u.clamp(0, W - 0.1).round().long()",
+        "u.clamp(0, W - 1).mul(1.1).long()",
+        "u.bfloat16().clamp(0, W - 1).long()",
+        "u.clamp(0, W - 1).bfloat16().long()",
+        "u.long(); x[:9].clamp_(0, W - 1)",
+        "u.clamp(0, W - 1).long(); x[9:] = u[9:]",
+    ],
+)
+def test_a_column_that_a_clamp_does_not_hold_in_its_row_is_read(column, monkeypatch):
+    kinds, confirm = [], warnings.confirm
+    monkeypatch.setattr(
+        warnings, "confirm", lambda e, *rest: kinds.append(e.warning) or confirm(e, *rest)
+    )
+    check(FLAT.format(column))
+    assert "spill" in kinds
 
 
 def test_wrapped_points_are_the_negative_ones():

@@ -73,7 +73,8 @@ def _flat_suspicions(index: Bound, lineage: Lineage) -> Iterator[WarningKind]:
     if parts is None or not isinstance(step, TracedStep):
         return
     column = rebuild((step.node, *parts.column.operand.layout, step.node.dtype))
-    if column is not None and column.numel():
+    is_clamped = flat_index.is_clamped_below(parts.column.operand, parts.width)
+    if column is not None and column.numel() and not is_clamped:
         low, high = torch.stack(torch.aminmax(unexpanded(column))).tolist()
         if low < 0 or high >= parts.width:
             yield "spill"
