@@ -72,9 +72,10 @@ def _flat_suspicions(index: Bound, lineage: Lineage) -> Iterator[WarningKind]:
     step = parts.column.operand.step if parts else None
     if parts is None or not isinstance(step, TracedStep):
         return
-    column = rebuild((step.node, *parts.column.operand.layout, step.node.dtype))
-    is_clamped = flat_index.is_clamped_below(parts.column.operand, parts.width)
-    if column is not None and column.numel() and not is_clamped:
+    operand = parts.column.operand
+    is_clamped = flat_index.is_clamped_below(operand, parts.width)
+    column = None if is_clamped else rebuild((step.node, *operand.layout, step.node.dtype))
+    if column is not None and column.numel():
         low, high = torch.stack(torch.aminmax(unexpanded(column))).tolist()
         if low < 0 or high >= parts.width:
             yield "spill"
