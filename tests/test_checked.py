@@ -47,6 +47,25 @@ def test_ignored_labels_are_no_extremes(count, ignore):
     assert table() == [(1, 1, [[0, 4, None, None]])]
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.uint8])
+@pytest.mark.parametrize("ignore", [-100, 0, 2, 4, 255])
+def test_only_the_ignored_label_is_left_out_wherever_it_lies(dtype, ignore):
+    generator = torch.Generator().manual_seed(0)
+    # As uint8, -100 becomes the label 156, which is not ignored.
+    pool = torch.tensor([ignore, 0, 1, 2, 3, 4, 7, ignore]).to(dtype)
+    for count in (3, 200) * 8:
+        kinds = pool[torch.randint(len(pool), (3,), generator=generator)]
+        labels = kinds[torch.randint(3, (count,), generator=generator)]
+        read = [label for label in labels.tolist() if label != ignore]
+        is_bad = any(label > 4 for label in read)
+        source = f"F.nll_loss(torch.ones(len(y), 5), y, ignore_index={ignore})"
+        if is_bad:
+            assert finding(source, y=labels)["bad"] == sum(label > 4 for label in read)
+        else:
+            check(source, y=labels)
+            assert table() == [(1, 1, [[0, 4, min(read, default=None), max(read, default=None)]])]
+
+
 def test_a_failed_call_and_a_changing_bound_are_in_the_table():
     finding("for n in (9, 7, 3):\n    torch.ones(n)[torch.tensor([1, 6])]  # <b>")
     assert table() == [(2, 3, [[-9, 8, 1, 6]])]

@@ -1,5 +1,6 @@
 """Reading tensors without side effects."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -62,7 +63,7 @@ def unexpanded(tensor: Tensor) -> Tensor:
 
 def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     """Slices that cut a tensor along its longest axis, into about CHUNK elements each."""
-    if (count := int(np.prod(shape))) <= CHUNK:
+    if (count := math.prod(shape)) <= CHUNK:
         yield ()
         return
     dim = shape.index(max(shape))
