@@ -26,7 +26,8 @@ def measure(demands: Sequence[Demand]) -> None:
                 continue
             if not values.is_cpu:
                 unread.append((bound, _extremes(demand, bound)))
-            elif demand.present is None and count <= CHUNK:
+                continue
+            if demand.present is None and count <= CHUNK:
                 if count <= _FEW and values.dtype is torch.int64 and values.ndim == 1:
                     listed = values.tolist()
                     listed.sort()
@@ -34,10 +35,9 @@ def measure(demands: Sequence[Demand]) -> None:
                 else:
                     low, high = torch.aminmax(unexpanded(values))
                     bound.seen = low.item(), high.item()
-                if demand.ignore is not None and demand.ignore in bound.seen:
-                    bound.seen = _without_end(unexpanded(values), bound.seen, demand.ignore)
-            else:
-                bound.seen = _range(*_extremes(demand, bound).tolist())
+                if demand.ignore is None or demand.ignore not in bound.seen:
+                    continue
+            bound.seen = _range(*_extremes(demand, bound).tolist())
     if unread:
         ends = [extremes for _, extremes in unread]
         read = torch.stack(ends).tolist() if len(ends) > 1 else [ends[0].tolist()]
@@ -47,15 +47,6 @@ def measure(demands: Sequence[Demand]) -> None:
 
 def _range(least: Number, greatest: Number) -> Range:
     return NOTHING if least > greatest else (least, greatest)
-
-
-def _without_end(values: Tensor, ends: Range, ignored: int) -> Range:
-    """The other end stands in for the ignored one, so that one more reduction finds both."""
-    skipped, other = ends if ends[0] == ignored else (ends[1], ends[0])
-    if other == skipped:
-        return NOTHING
-    low, high = torch.aminmax(values.masked_fill(values == skipped, other))
-    return low.item(), high.item()
 
 
 def _extremes(demand: Demand, bound: Bound) -> Tensor:
