@@ -5,6 +5,7 @@ import torch
 from helpers import both_modes, check, finding, words
 
 import nbdebug
+from nbdebug.trace.tensors import CHUNK
 from nbdebug.view import card
 
 
@@ -64,6 +65,12 @@ def test_only_the_ignored_label_is_left_out_wherever_it_lies(dtype, ignore):
         else:
             check(source, y=labels)
             assert table() == [(1, 1, [[0, 4, min(read, default=None), max(read, default=None)]])]
+
+
+def test_a_byte_label_is_not_taken_for_the_ignored_one_past_a_chunk():
+    labels = torch.zeros(CHUNK + 1, dtype=torch.uint8)
+    labels[-1] = 256 - 100
+    assert finding("F.nll_loss(torch.ones(len(y), 2), y)", y=labels)["bad"] == 1
 
 
 def test_a_failed_call_and_a_changing_bound_are_in_the_table():
