@@ -212,7 +212,7 @@ class Recording:
 def _filling(name: str, owner: type) -> Location | None:
     """In the class's own `__init__`, or else in that of a base."""
     methods = (getattr(vars(base).get("__init__"), "__code__", None) for base in owner.__mro__)
-    users = (code for code in methods if code and may_be_users[code.co_filename])
+    users = (code for code in methods if code and may_be_users(code.co_filename))
     return next(filter(None, (statements.filling_in_class(name, code) for code in users)), None)
 
 

@@ -7,7 +7,6 @@ import site
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 
@@ -32,19 +31,14 @@ _CACHES = re.compile(
 )
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 
+# Who wrote a file, by its name. UNSURE takes a frame to settle. PLUMBING is torch or nbdebug.
+USER, UNSURE, LIBRARY, PLUMBING = "user", "unsure", "library", "plumbing"
+# The answers of `author_of` so far, for code that runs for every op: a look-up beats any call.
+authors: dict[str, str] = {}
+
 
 def is_installed(file: str) -> bool:
     return file.startswith(_LIBRARIES) or bool(_INSTALLED.search(file.replace("\\", "/")))
-
-
-class _ByFile(dict[str, bool]):
-    """A test of a file's name, with its answers kept. A look-up is quicker than any call."""
-
-    def __init__(self, test: Callable[[str], object]) -> None:
-        self._test = test
-
-    def __missing__(self, file: str) -> bool:
-        return self.setdefault(file, bool(self._test(file)))
 
 
 def _may_be_users(file: str) -> bool:
@@ -63,15 +57,22 @@ def _may_be_generated(file: str) -> bool:
         return False
 
 
-may_be_users = _ByFile(_may_be_users)
-# Spares code that runs for every op a call of `is_users`.
-is_surely_users = _ByFile(lambda file: _may_be_users(file) and not _may_be_generated(file))
-is_plumbing = _ByFile(lambda file: file.startswith((_PACKAGE, _TORCH)))
+def author_of(file: str) -> str:
+    if file not in authors:
+        if _may_be_users(file):
+            authors[file] = UNSURE if _may_be_generated(file) else USER
+        else:
+            authors[file] = PLUMBING if file.startswith((_PACKAGE, _TORCH)) else LIBRARY
+    return authors[file]
+
+
+def may_be_users(file: str) -> bool:
+    return author_of(file) in (USER, UNSURE)
 
 
 def is_users(frame: FrameType) -> bool:
     file, module = frame.f_code.co_filename, frame.f_globals.get("__name__")
-    return may_be_users[file] and not (type(module) is str and _is_generated(file, module))
+    return may_be_users(file) and not (type(module) is str and _is_generated(file, module))
 
 
 @functools.cache
@@ -80,7 +81,7 @@ def _is_generated(file: str, module: str) -> bool:
     if module in ("__main__", "__mp_main__") or not _may_be_generated(file):
         return False
     package = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
-    if package and not may_be_users[package]:
+    if package and not may_be_users(package):
         return True
     # The name that `tempfile` gives, with the module's as a prefix or with none.
     pattern = rf"({re.escape(module)}_|tmp)[a-z0-9_]{{8}}"

@@ -21,7 +21,7 @@ def built_at(layer: Module, model: Module, users: Sequence[FrameType]) -> Locati
         if location := _by_variable(around, names, depth, users):
             return location
         code = getattr(type(around[depth - 1]).__init__, "__code__", None) if depth else None
-        if code and may_be_users[code.co_filename]:
+        if code and may_be_users(code.co_filename):
             return statements.assigning_in_class(f"self.{names[depth - 1]}", code)
     return None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nbdebug.trace.frames.files import is_plumbing, is_surely_users, is_users, may_be_users
+from nbdebug.trace.frames.files import PLUMBING, UNSURE, USER, author_of, authors, is_users
 from nbdebug.trace.internals import BACKWARD_CALL, MODULE_CALL, running_backward_node
 
 # The user's code and instruction, then weak references to the innermost and outermost modules.
@@ -30,10 +30,12 @@ def mark_of(frame: FrameType | None) -> FrameMark:
         elif user is not None:
             if code.co_name == "<module>":
                 break
-        elif may_be_users[file := code.co_filename] and (is_surely_users[file] or is_users(frame)):
-            user, instruction = code, frame.f_lasti
-            if code.co_name == "<module>":
-                break
+        else:
+            author = authors.get(code.co_filename) or author_of(code.co_filename)
+            if author is USER or (author is UNSURE and is_users(frame)):
+                user, instruction = code, frame.f_lasti
+                if code.co_name == "<module>":
+                    break
         frame = frame.f_back
     if inner is None or outer is None:
         return user, instruction, None, None
@@ -55,10 +57,10 @@ def site_of(depth: int) -> Site:
     library, instruction = None, 0
     while frame is not None:
         code = frame.f_code
-        file = code.co_filename
-        if is_surely_users[file] or (may_be_users[file] and is_users(frame)):
+        author = authors.get(code.co_filename) or author_of(code.co_filename)
+        if author is USER or (author is UNSURE and is_users(frame)):
             return code, frame.f_lasti, library, instruction
-        if library is None and not is_plumbing[file]:
+        if library is None and author is not PLUMBING:
             library, instruction = code, frame.f_lasti
         frame = frame.f_back
     return None, 0, library, instruction

@@ -52,7 +52,7 @@ def find(code: CodeType, instruction: int) -> Passage:
 
 def _in_file(found: Passage, code: CodeType) -> Passage:
     compared = found.source, code, found.span
-    is_open_to_doubt = may_be_users[code.co_filename] and matching.is_comparable(*compared)
+    is_open_to_doubt = may_be_users(code.co_filename) and matching.is_comparable(*compared)
     if not is_open_to_doubt or matching.holds_at(*compared):
         return found
     span = matching.moved_to(*compared)
