@@ -99,14 +99,15 @@ class Checker:
             self.untraced_count += 1
         # Backward repeats the forward pass's indices, which have been looked at.
         site = site_of(_OWN_FRAMES) if running_backward_node() is None else None
-        # Hashing a code object would read all of it.
-        line = site and (id(site[0]), site[1], id(site[2]), site[3], op)
         measure(demands)
         for demand in demands:
             is_sound = not is_breached(demand)
             if site and not demand.role.is_shape:
                 for ledger in self._ledgers:
-                    ledger.note(site, line, op, demand, is_sound)
+                    ledger.note(site, op, demand, is_sound)
+            if is_sound and not lineage:
+                continue
+            line = site and (id(site[0]), site[1], id(site[2]), site[3], op)
             if not is_sound:
                 if not demand.warning or self._patience.is_due(line, demand.warning):
                     problems.append((demand, demand.warning, line))

@@ -1,7 +1,7 @@
 """What each checked line's calls have shown, from the ranges that the guard measures anyway."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from nbdebug.model.evidence import Calls, Earlier, Evidence, Extremes
@@ -37,11 +37,12 @@ class Ledger:
         self._entries: dict[object, _Entry] = {}
         self.is_full = False
 
-    def note(self, site: Site, line: Hashable, op: str, demand: Demand, is_sound: bool) -> None:
-        """`line` is equal for calls of this op from this site."""
+    def note(self, site: Site, op: str, demand: Demand, is_sound: bool) -> None:
         if self._tap:
             self._tap(site, op, demand, is_sound)
-        key = line, demand.argument, len(demand.bounds), is_sound
+        user, at, library, inner_at = site
+        # Hashing a code object would read all of it.
+        key = id(user), at, id(library), inner_at, op, demand.argument, len(demand.bounds), is_sound
         entry = self._entries.get(key)
         if entry is None:
             if len(self._entries) >= MAX_ENTRIES:
@@ -52,8 +53,11 @@ class Ledger:
             entry = _Entry(site, op, demand.argument, demand.role, is_sound, is_open, axes)
             self._entries[key] = entry
         entry.calls += 1
-        for position, bound in enumerate(demand.bounds):
-            axis, (least, greatest) = entry.axes[position], bound.seen
+        position = 0
+        for bound in demand.bounds:
+            axis = entry.axes[position]
+            least, greatest = bound.seen
+            position += 1  # noqa: SIM113 (`enumerate` costs more, for the usual single bound)
             if bound.high != axis[1]:
                 axis[:2] = min(axis[0], bound.low), max(axis[1], bound.high)
                 entry.is_steady = False

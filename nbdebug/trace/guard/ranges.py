@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, int64
 
 from nbdebug.model.record import Number
 from nbdebug.rules.registry import NOTHING, Bound, Demand, Range
 from nbdebug.trace.tensors import CHUNK, chunks, unexpanded
 
-# Below this, a Python list is quicker than a reduction.
-_FEW = 64
+# For these shapes, a Python list is quicker than a reduction.
+_SHORT = {(length,) for length in range(1, 65)}
 
 
 def measure(demands: Sequence[Demand]) -> None:
@@ -22,22 +22,24 @@ def measure(demands: Sequence[Demand]) -> None:
     for demand in demands:
         for bound in demand.bounds:
             values = bound.values
-            if not (count := values.numel()):
+            is_all_on_host = values.is_cpu and demand.present is None
+            if is_all_on_host and values.shape in _SHORT and values.dtype is int64:
+                listed = values.tolist()
+                listed.sort()
+                bound.seen = listed[0], listed[-1]
+            elif not (count := values.numel()):
                 continue
-            if not values.is_cpu:
+            elif not values.is_cpu:
                 unread.append((bound, _extremes(demand, bound)))
                 continue
-            if demand.present is None and count <= CHUNK:
-                if count <= _FEW and values.dtype is torch.int64 and values.ndim == 1:
-                    listed = values.tolist()
-                    listed.sort()
-                    bound.seen = listed[0], listed[-1]
-                else:
-                    low, high = torch.aminmax(unexpanded(values))
-                    bound.seen = low.item(), high.item()
-                if demand.ignore is None or demand.ignore not in bound.seen:
-                    continue
-            bound.seen = _range(*_extremes(demand, bound).tolist())
+            elif is_all_on_host and count <= CHUNK:
+                low, high = torch.aminmax(unexpanded(values))
+                bound.seen = low.item(), high.item()
+            else:
+                bound.seen = _range(*_extremes(demand, bound).tolist())
+                continue
+            if demand.ignore is not None and demand.ignore in bound.seen:
+                bound.seen = _range(*_extremes(demand, bound).tolist())
     if unread:
         ends = [extremes for _, extremes in unread]
         read = torch.stack(ends).tolist() if len(ends) > 1 else [ends[0].tolist()]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, float32
 
 from nbdebug.trace.lineage.nodes import Node
 from nbdebug.trace.tensors import unexpanded
@@ -23,7 +23,7 @@ _TOP_BYTE = 3 if sys.byteorder == "little" else 0
 def stays_finite(node: Node) -> bool:
     """Whether the op gives finite values for finite tensors."""
     if node.op.keeps_finite:
-        return not (float in map(type, node.arguments) and has_non_finite_scalar(node))
+        return not has_non_finite_scalar(node)
     if node.op.is_arithmetic and len(node.arguments) == 2:
         operand = node.arguments[1]
         return type(operand) is not tuple and operand is not None and -1 <= operand <= 1
@@ -31,7 +31,10 @@ def stays_finite(node: Node) -> bool:
 
 
 def has_non_finite_scalar(node: Node) -> bool:
-    return any(type(value) is float and not math.isfinite(value) for value in node.arguments)
+    for value in node.arguments:  # noqa: SIM110 (runs for most ops, and a generator costs more)
+        if type(value) is float and not math.isfinite(value):
+            return True
+    return False
 
 
 def is_surely_finite(tensor: Tensor) -> bool:
@@ -43,7 +46,7 @@ def is_surely_finite(tensor: Tensor) -> bool:
             return cmath.isfinite(tensor.sum(dtype=wide).item())
         # This takes the same one wait, and no launch.
         tensor = tensor.cpu()
-    if size <= _FEW_BYTES and tensor.dtype is torch.float32 and tensor.is_contiguous():
+    if size <= _FEW_BYTES and tensor.dtype is float32 and tensor.is_contiguous():
         # NaN and infinity set every exponent bit. Reading those is cheaper than any torch call.
         exponents: Any = _Bytes.from_address(tensor.data_ptr())[_TOP_BYTE:size:4]
         return 0x7F not in exponents and 0xFF not in exponents
