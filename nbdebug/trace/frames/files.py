@@ -41,8 +41,8 @@ def is_installed(file: str) -> bool:
     return file.startswith(_LIBRARIES) or bool(_INSTALLED.search(file.replace("\\", "/")))
 
 
-def _may_be_users(file: str) -> bool:
-    return not (
+def _is_library(file: str) -> bool:
+    return bool(
         is_installed(file)
         or file.startswith(_GENERATED)
         or _CACHES.search(file.replace("\\", "/"))
@@ -59,10 +59,10 @@ def _may_be_generated(file: str) -> bool:
 
 def author_of(file: str) -> str:
     if file not in authors:
-        if _may_be_users(file):
-            authors[file] = UNSURE if _may_be_generated(file) else USER
-        else:
+        if _is_library(file):
             authors[file] = PLUMBING if file.startswith((_PACKAGE, _TORCH)) else LIBRARY
+        else:
+            authors[file] = UNSURE if _may_be_generated(file) else USER
     return authors[file]
 
 
@@ -78,7 +78,7 @@ def is_users(frame: FrameType) -> bool:
 @functools.cache
 def _is_generated(file: str, module: str) -> bool:
     """Code that a library wrote while running: into a string, or into a temporary file."""
-    if module in ("__main__", "__mp_main__") or not _may_be_generated(file):
+    if module in ("__main__", "__mp_main__") or author_of(file) is not UNSURE:
         return False
     package = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
     if package and not may_be_users(package):
