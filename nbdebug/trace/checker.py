@@ -1,7 +1,7 @@
 """Holding each risky op to its rule, and handing a listener the evidence of what is wrong."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,10 +11,11 @@ from nbdebug.rules.registry import Demand, Rule
 from nbdebug.trace.capture import capture
 from nbdebug.trace.device import Backends, await_copy
 from nbdebug.trace.frames import variables
-from nbdebug.trace.frames.marks import site_of
+from nbdebug.trace.frames.marks import Site, site_of
 from nbdebug.trace.frames.stack import live_frames, user_frames
 from nbdebug.trace.guard.ledger import Ledger
 from nbdebug.trace.guard.patience import Patience
+from nbdebug.trace.guard.precedents import Precedents
 from nbdebug.trace.guard.ranges import is_breached, measure
 from nbdebug.trace.guard.suspects import suspicions
 from nbdebug.trace.internals import running_backward_node
@@ -23,10 +24,9 @@ from nbdebug.trace.lineage.kept import in_use
 from nbdebug.trace.lineage.threads import Tracers
 from nbdebug.trace.tensors import is_plain, unobserved
 
-# The last is equal for calls of one op from one place.
-_Problem = tuple[Demand, WarningKind | None, Hashable]
-# At least this many frames, from `_problems` outwards, are ours. Skipping them saves time.
-_OWN_FRAMES = 4
+_Problem = tuple[Demand, WarningKind | None]
+# At least this many frames, from `inspect` outwards, are ours. Skipping them saves time.
+_OWN_FRAMES = 3
 
 
 class Listener(Protocol):
@@ -54,15 +54,20 @@ class Checker:
         self.untraced_count = 0
         # One for each run in progress, the outermost first.
         self._ledgers: tuple[Ledger, ...] = ()
+        self._precedents = Precedents()
         self._patience = Patience()
 
     @contextlib.contextmanager
     def noting(self, ledger: Ledger) -> Iterator[None]:
-        self._ledgers += (ledger,)
+        self._keep(*self._ledgers, ledger)
         try:
             yield
         finally:
-            self._ledgers = tuple(other for other in self._ledgers if other is not ledger)
+            self._keep(*(other for other in self._ledgers if other is not ledger))
+
+    def _keep(self, *ledgers: Ledger) -> None:
+        # A precedent counts calls in the ledgers that there were when it was set.
+        self._ledgers, self._precedents = ledgers, Precedents()
 
     def inspect(
         self, op: str, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any], is_on_host: bool
@@ -72,49 +77,66 @@ class Checker:
         if backends.can_capture and backends.capturing():
             return True
         try:
+            site = line = None
+            # Backward repeats the forward pass's indices, which have been looked at.
+            if running_backward_node() is None:
+                site = user, at, library, inner_at = site_of(_OWN_FRAMES)
+                # Hashing a code object would read all of it.
+                line = id(user), at, id(library), inner_at, op
+            # A traced call's history is looked at too, and that is new each time.
+            may_repeat = line and is_on_host and not kwargs and not self._tracers.by_thread
+            if may_repeat and self._precedents.settle(line, args):
+                self.count += 1
+                return True
             demands = rule(*args, **kwargs)
-            for demand in () if is_on_host else demands:
-                for bound in demand.bounds:
-                    if not is_plain(bound.values):
-                        return False
-                    if not bound.values.is_cpu:
-                        backends.used.add(bound.values.device)
-                    elif demand.target is not None:
-                        await_copy(bound.values, demand.target.device)
-            problems = self._problems(op, demands)
+            if not (is_on_host or self._can_read(demands)):
+                return False
+            problems = self._problems(op, demands, site, line, args if may_repeat else ())
         except Exception as error:
             self._stumble(error)
             return True
-        for demand, warning, line in problems:
+        for demand, warning in problems:
             if unobserved(self._report, op, demand, warning):
                 self._patience.renew(line, warning)
                 break
         return True
 
-    def _problems(self, op: str, demands: list[Demand]) -> list[_Problem]:
+    def _can_read(self, demands: list[Demand]) -> bool:
+        for demand in demands:
+            for bound in demand.bounds:
+                if not is_plain(bound.values):
+                    return False
+                if not bound.values.is_cpu:
+                    self._backends.used.add(bound.values.device)
+                elif demand.target is not None:
+                    await_copy(bound.values, demand.target.device)
+        return True
+
+    def _problems(
+        self, op: str, demands: list[Demand], site: Site | None, line: Hashable, args: Sequence[Any]
+    ) -> list[_Problem]:
+        """`args` are given for a call that may set a precedent."""
         self.count += 1
         problems: list[_Problem] = []
         lineage = None
         if self._tracers.by_thread and (lineage := self._tracers.lineage()) is None:
             self.untraced_count += 1
-        # Backward repeats the forward pass's indices, which have been looked at.
-        site = site_of(_OWN_FRAMES) if running_backward_node() is None else None
         measure(demands)
         for demand in demands:
             is_sound = not is_breached(demand)
             if site and not demand.role.is_shape:
+                precedents, entries = self._precedents, []
                 for ledger in self._ledgers:
-                    ledger.note(site, op, demand, is_sound)
-            if is_sound and not lineage:
-                continue
-            line = site and (id(site[0]), site[1], id(site[2]), site[3], op)
+                    entries.append(ledger.note(line, site, op, demand, is_sound))
+                if args and len(demands) == 1:
+                    precedents.learn(line, args, demand, entries)
             if not is_sound:
                 if not demand.warning or self._patience.is_due(line, demand.warning):
-                    problems.append((demand, demand.warning, line))
+                    problems.append((demand, demand.warning))
             elif site and lineage and demand.role.is_lookup:
                 is_due = partial(self._patience.is_due, line)
                 for kind in suspicions(demand, lineage, is_due):
-                    problems.append((demand, kind, line))
+                    problems.append((demand, kind))
         return problems
 
     def _report(self, op: str, demand: Demand, warning: WarningKind | None) -> bool:

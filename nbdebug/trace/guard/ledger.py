@@ -1,7 +1,7 @@
 """What each checked line's calls have shown, from the ranges that the guard measures anyway."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from nbdebug.model.evidence import Calls, Earlier, Evidence, Extremes
@@ -17,7 +17,7 @@ Tap = Callable[[Site, str, Demand, bool], None]
 
 
 @dataclass(slots=True)
-class _Entry:
+class Entry:
     # It keeps the code objects alive, whose identities are in the key.
     site: Site
     op: str
@@ -34,23 +34,24 @@ class _Entry:
 class Ledger:
     def __init__(self, tap: Tap | None = None) -> None:
         self._tap = tap
-        self._entries: dict[object, _Entry] = {}
+        self._entries: dict[object, Entry] = {}
         self.is_full = False
 
-    def note(self, site: Site, op: str, demand: Demand, is_sound: bool) -> None:
+    def note(
+        self, line: Hashable, site: Site, op: str, demand: Demand, is_sound: bool
+    ) -> Entry | None:
+        """Gives the call's entry, where a repeat of the call need only be counted in it."""
         if self._tap:
             self._tap(site, op, demand, is_sound)
-        user, at, library, inner_at = site
-        # Hashing a code object would read all of it.
-        key = id(user), at, id(library), inner_at, op, demand.argument, len(demand.bounds), is_sound
+        key = line, demand.argument, len(demand.bounds), is_sound
         entry = self._entries.get(key)
         if entry is None:
             if len(self._entries) >= MAX_ENTRIES:
                 self.is_full = True
-                return
+                return None
             axes = [[bound.low, bound.high, math.inf, -math.inf] for bound in demand.bounds]
             is_open = [bound.is_open_ended for bound in demand.bounds]
-            entry = _Entry(site, op, demand.argument, demand.role, is_sound, is_open, axes)
+            entry = Entry(site, op, demand.argument, demand.role, is_sound, is_open, axes)
             self._entries[key] = entry
         entry.calls += 1
         position = 0
@@ -65,6 +66,7 @@ class Ledger:
                 axis[2] = least
             if greatest > axis[3]:
                 axis[3] = greatest
+        return None if self._tap else entry
 
     def with_earlier(self, evidence: Evidence) -> Evidence:
         """One bad batch after many sound ones, of that op and against that bound, is evidence."""
