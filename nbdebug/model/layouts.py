@@ -1,5 +1,6 @@
 """Arithmetic on layouts: moving values between two views of one storage."""
 
+from collections.abc import Sequence
 from operator import mul
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from nbdebug.model.evidence import Array, Layout, Operand
 
 
-def extent(layout: Layout) -> int:
+def extent(layout: tuple[Sequence[int], Sequence[int], int]) -> int:
     """How many elements a storage needs to hold `layout`."""
     shape, strides, offset = layout
     return 0 if 0 in shape else offset + 1 + sum(map(mul, shape, strides)) - sum(strides)

@@ -17,9 +17,13 @@ FrameMark = tuple[CodeType | None, int, Any, Any]
 Site = tuple[CodeType | None, int, CodeType | None, int]
 
 
-def mark_of(frame: FrameType | None) -> FrameMark:
-    """Runs for every op, so it resolves no lines or names. It stops where backward began."""
-    user, instruction, inner, outer = None, 0, None, None
+def mark_of(frame: FrameType | None, outermost: CodeType | None = None) -> FrameMark:
+    """Runs for every op, so it resolves no lines or names. It stops where backward began.
+
+    It also stops at the user's function `outermost`, which is known to run in no module.
+    """
+    user, instruction = None, 0
+    inner = outer = None
     while frame is not None:
         code = frame.f_code
         if code is MODULE_CALL:
@@ -27,15 +31,13 @@ def mark_of(frame: FrameType | None) -> FrameMark:
             inner = inner or frame
         elif code is BACKWARD_CALL:
             break
-        elif user is not None:
-            if code.co_name == "<module>":
-                break
         else:
-            author = authors.get(code.co_filename) or author_of(code.co_filename)
-            if author is USER or (author is UNSURE and is_users(frame)):
-                user, instruction = code, frame.f_lasti
-                if code.co_name == "<module>":
-                    break
+            if user is None:
+                author = authors.get(code.co_filename) or author_of(code.co_filename)
+                if author is USER or (author is UNSURE and is_users(frame)):
+                    user, instruction = code, frame.f_lasti
+            if user is not None and (code is outermost or code.co_name == "<module>"):
+                break
         frame = frame.f_back
     if inner is None or outer is None:
         return user, instruction, None, None

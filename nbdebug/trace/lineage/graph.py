@@ -15,7 +15,7 @@ from nbdebug.trace.device import synchronise
 from nbdebug.trace.frames.marks import FrameMark
 from nbdebug.trace.lineage import screens, trails
 from nbdebug.trace.lineage.kept import Kept, in_use
-from nbdebug.trace.lineage.nodes import Node, Ref, layout_of_ref
+from nbdebug.trace.lineage.nodes import Node, Ref
 from nbdebug.trace.lineage.ops import ARRIVAL, Op
 from nbdebug.trace.tensors import is_plain
 
@@ -35,7 +35,7 @@ class Call:
 
     __slots__ = (
         *("op", "mark", "backward", "arguments", "inputs", "devices", "is_plain", "foreign"),
-        *("has_waited", "to_screen", "is_finite"),
+        *("has_waited", "to_screen", "is_finite", "is_routine"),
     )
 
     def __init__(self, op: Op, mark: FrameMark, backward: str) -> None:
@@ -44,6 +44,8 @@ class Call:
         self.inputs: list[Ref] = []
         self.devices: list[torch.device] = []
         self.is_plain = True
+        # Every input is plain, on the CPU, torch's own, known to be finite, and not of a batch.
+        self.is_routine = True
         # The inputs in memory that torch does not own.
         self.foreign: tuple[Node, ...] = ()
         # The device has been waited for since the op, as by a screen's read.
@@ -58,6 +60,7 @@ class Lineage:
         self.recent: deque[Node] = deque()
         self._lasting: deque[Node] = deque()
         # Keyed by storage, so views need no entries. Freeing a storage removes its entry.
+        # A storage's `hash` is its identity. `id` would call any audit hook, such as a replay's.
         self._writers: dict[int, Node] = {}
         # Bound to a key with MethodType, which is cheaper to make than a partial.
         self._forget = self._writers.pop
@@ -76,26 +79,28 @@ class Lineage:
         return self.writer_of_plain(tensor) if is_plain(tensor) else None
 
     def writer_of_plain(self, tensor: Tensor) -> Node | None:
-        return self._writers.get(id(tensor.untyped_storage()))
+        return self._writers.get(hash(tensor.untyped_storage()))
 
     def ref(self, tensor: Tensor, call: Call) -> Ref | None:
         try:
-            if node := self._writers.get(id(tensor.untyped_storage())):
+            if node := self._writers.get(hash(tensor.untyped_storage())):
                 ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
         except RuntimeError:  # A kind of tensor that has no storage, or no strides.
             node = None
         if node is None:
             if not is_plain(tensor):
-                call.is_plain = False
+                call.is_plain = call.is_routine = False
                 if type(tensor) is Tensor and not (tensor.is_cpu or tensor.is_meta):
                     call.devices.append(tensor.device)
                 return None
             node = self.arrive(tensor, call.mark)
             ref = node, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype
-        if node.device is not None:
-            call.devices.append(node.device)
-        if node.is_foreign:
-            call.foreign += (node,)
+        if node.device or node.is_foreign or node.taint or node.unscreened or node.is_from_batch:
+            call.is_routine = False
+            if node.device is not None:
+                call.devices.append(node.device)
+            if node.is_foreign:
+                call.foreign += (node,)
         call.inputs.append(ref)  # type: ignore[arg-type]
         return ref  # type: ignore[return-value]
 
@@ -107,8 +112,8 @@ class Lineage:
         storage = tensor.untyped_storage()
         node = self._register(call := Call(ARRIVAL, mark, ""), (), (), whole, storage, None)
         # FSDP frees a parameter by shrinking its storage. Reading it then would crash.
-        is_freed = extent(layout_of_ref(node.ref)) * whole.itemsize > storage.nbytes()
-        node.unscreened = is_freed or whole.numel() > _MAX_SCREENED_ARRIVAL
+        needed = extent((node.shape, node.strides, int(node.offset))) * node.dtype.itemsize
+        node.unscreened = needed > storage.nbytes() or whole.numel() > _MAX_SCREENED_ARRIVAL
         self._screen(call, node, whole)
         if node.dtype in _WHOLE:
             self._kept.keep(node, storage)
@@ -124,12 +129,20 @@ class Lineage:
             elif kind in _SCALARS:
                 arguments.append(value)
             elif kind is list or kind is tuple:
-                arguments.append([v if type(v) is int else self._item(v, call) for v in value])
+                arguments.append(self._items(value, call))
             else:
                 arguments.append(self._item(value, call))
-        for name, value in kwargs.items() if kwargs else ():
+        if kwargs:
+            self._read_keywords(call, kwargs)
+
+    def _read_keywords(self, call: Call, kwargs: dict[str, Any]) -> None:
+        for name, value in kwargs.items():
             if isinstance(value, Tensor) and not any(name == out for _, out in call.op.writes):
                 self._item(value, call)
+
+    def _items(self, items: Sequence[Any], call: Call) -> list[Any]:
+        # Apart, since a comprehension makes its function set up cells on every call.
+        return [item if type(item) is int else self._item(item, call) for item in items]
 
     def _item(self, item: Any, call: Call) -> Any:
         if type(item) in _ORDINARY:
@@ -142,6 +155,8 @@ class Lineage:
 
     def record(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
         op = call.op
+        if op.is_routine and call.is_routine and self._record_routine(call, result):
+            return
         if op.compares:
             finds_negatives = not any(type(v) in _SCALARS and abs(v) > 1 for v in call.arguments)
             for node, *_ in call.inputs:
@@ -155,8 +170,25 @@ class Lineage:
                     self._record_all(call, written)
         elif type(result) is Tensor:
             self._record(call, call.arguments, call.inputs, result)
-        else:
+        elif type(result) not in _SCALARS:
             self._record_all(call, result)
+
+    def _record_routine(self, call: Call, output: Any) -> bool:
+        """What `_record` comes to for most ops. False, with nothing done, for any other case."""
+        if type(output) is not Tensor or not call.inputs:
+            return False
+        storage = output.untyped_storage()
+        if (key := hash(storage)) in self._writers:
+            return False
+        memory = weakref.ref(storage, MethodType(self._forget, key))
+        node = Node(call.op, call.mark, call.arguments, call.inputs, output, memory)
+        if node.dtype in _WHOLE:
+            return False
+        self._writers[key], node.backward = node, call.backward
+        if not screens.stays_finite(node):
+            self._screen(call, node, output)
+        self._remember(node)
+        return True
 
     def _record_all(self, call: Call, outputs: Any) -> None:
         with internals.no_subclasses():
@@ -189,7 +221,7 @@ class Lineage:
         if not (is_known_plain or is_plain(output)):
             return
         storage = output.untyped_storage()
-        earlier = self._writers.get(id(storage))
+        earlier = self._writers.get(hash(storage))
         if earlier is not None and not op.writes:
             node = Node(op, call.mark, (), inputs, output, earlier.memory)
             node.is_view, node.device, node.readable = True, earlier.device, earlier.readable
@@ -221,6 +253,9 @@ class Lineage:
                 node.is_lasting = node.is_from_batch = True
             if op.delivers and inputs and inputs[-1][0].is_from_batch:
                 node.is_from_batch = True
+        self._remember(node)
+
+    def _remember(self, node: Node) -> None:
         recent = self.recent
         recent.append(node)
         if len(recent) > MAX_RECENT:
@@ -272,7 +307,7 @@ class Lineage:
         storage: torch.UntypedStorage,
         earlier: Node | None,
     ) -> Node:
-        key = id(storage)
+        key = hash(storage)
         # The callback is C code throughout: a Python one can swallow a KeyboardInterrupt.
         memory = earlier.memory if earlier else weakref.ref(storage, MethodType(self._forget, key))
         node = self._writers[key] = Node(call.op, call.mark, arguments, inputs, output, memory)

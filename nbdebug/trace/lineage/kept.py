@@ -25,7 +25,8 @@ _MAX_COPY_RATIO = 16
 
 class Kept:
     def __init__(self) -> None:
-        self._storages: OrderedDict[int, tuple[torch.UntypedStorage, int]] = OrderedDict()
+        # Each with the size that it had.
+        self._storages: OrderedDict[torch.UntypedStorage | None, int] = OrderedDict()
         self._bytes = 0
 
     def keep(self, node: Node, storage: torch.UntypedStorage | None) -> None:
@@ -34,7 +35,7 @@ class Kept:
 
     def copy(self, node: Node, output_bytes: int) -> None:
         """For a foreign node, while an op with an output of this size is using it."""
-        self._drop(id(node.readable_storage()))
+        self._bytes -= self._storages.pop(node.readable_storage(), 0)
         node.readable, storage = None, node.storage()
         limit = min(max(_SMALL_BYTES, _MAX_COPY_RATIO * output_bytes), MAX_KEPT_BYTES // 2)
         if storage is None or storage.nbytes() > limit:
@@ -52,15 +53,12 @@ class Kept:
 
     def _hold(self, storage: torch.UntypedStorage) -> None:
         storages = self._storages
-        if id(storage) in storages or (size := storage.nbytes()) > MAX_KEPT_BYTES // 2:
+        if storage in storages or (size := storage.nbytes()) > MAX_KEPT_BYTES // 2:
             return
-        storages[id(storage)] = storage, size
+        storages[storage] = size
         self._bytes += size
         while len(storages) > MAX_KEPT or self._bytes > MAX_KEPT_BYTES:
-            self._bytes -= storages.popitem(last=False)[1][1]
-
-    def _drop(self, key: int) -> None:
-        self._bytes -= self._storages.pop(key, (None, 0))[1]
+            self._bytes -= storages.popitem(last=False)[1]
 
 
 @contextlib.contextmanager

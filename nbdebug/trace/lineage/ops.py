@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.overrides import has_torch_function
 
 from nbdebug.model import traits
 from nbdebug.trace import internals
@@ -14,7 +16,12 @@ _UNTRACED_NAMESPACES = ("c10d", "_c10d", "profiler", "prim")
 # Without these, a kernel takes the lazy results of `conj()` and `imag` for the plain values.
 _LAZY_SIGN_KEYS = (torch.DispatchKey.Conjugate, torch.DispatchKey.Negative)
 _VERSION_KEY = torch.DispatchKey.ADInplaceOrView
-_NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
+_NUMBER_DTYPES = {
+    bool: torch.bool,
+    int: torch.int64,
+    float: torch.float64,
+    complex: torch.complex128,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +32,8 @@ class Op:
     label: str
     # Held so that its identity, by which the tracer finds this entry, stays its own.
     overload: Any = None
+    # A quicker way to the same overload.
+    method: Callable[..., Any] | None = None
     traced: bool = True
     may_alias: bool = False
     # Positions and names of the arguments that the op writes.
@@ -42,6 +51,8 @@ class Op:
     keeps_kind: bool = False
     compares: bool = False
     may_end_flat_index: bool = False
+    # It makes new values of its inputs' kind, and has no other trait that recording must heed.
+    is_routine: bool = False
     # Its output may lie in memory that torch does not own.
     may_wrap_memory: bool = True
     # Dispatch keys that the ops inside its kernel need, and that a mode turns off.
@@ -63,10 +74,14 @@ def describe(func: Any) -> Op:
     )
     written = [(i, a) for i, a in enumerate(arguments) if a.alias_info and a.alias_info.is_write]
     tensors = [i for i, a in enumerate(arguments) if isinstance(a.type, torch.TensorType)]
+    is_aten, makes_new = func.namespace == "aten", not (written or func.is_view or reshapes)
+    keeps_kind = torch.Tag.pointwise in func.tags or name in traits.KEEPS_KIND
+    has_method = is_aten and func.__name__.replace("_.", ".") in traits.HAS_METHOD
     return Op(
         call=internals.function_of(func) if type(func) is internals.OpOverload else func,
         name=name,
         overload=func,
+        method=getattr(internals.TensorBase, full_name, None) if has_method else None,
         label=f"{func.namespace}.{full_name}",
         # Autograd detaches all the time, which launches nothing and would crowd the trace.
         traced=name != "detach" and not func.namespace.startswith(_UNTRACED_NAMESPACES),
@@ -81,13 +96,14 @@ def describe(func: Any) -> Op:
         is_factory=name in traits.FACTORIES,
         converts=name in traits.CONVERTS,
         delivers=name in traits.DELIVERS,
-        keeps_kind=torch.Tag.pointwise in func.tags or name in traits.KEEPS_KIND,
+        keeps_kind=keeps_kind,
         compares=name in traits.COMPARES,
         may_end_flat_index=name in traits.MAY_END_FLAT_INDEX,
-        may_wrap_memory=func.namespace != "aten" or name == "from_file",
+        is_routine=is_aten and keeps_kind and makes_new and name not in traits.COMPARES,
+        may_wrap_memory=not is_aten or name == "from_file",
         tensor_slots=() if internals.takes_numbers(full_name) else tuple(tensors),
         inner_keys=(
-            *(_LAZY_SIGN_KEYS if name in traits.MAKES_COMPLEX or func.namespace != "aten" else ()),
+            *(_LAZY_SIGN_KEYS if name in traits.MAKES_COMPLEX or not is_aten else ()),
             *([_VERSION_KEY] if written and not _counts_versions(func) else []),
         ),
     )
@@ -100,21 +116,36 @@ def _counts_versions(func: Any) -> bool:
     )
 
 
-def launch(op: Op, args: Sequence[Any], kwargs: dict[str, Any], is_complex: bool = False) -> Any:
+def launch(
+    op: Op,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    is_plain: bool = False,
+    is_complex: bool = False,
+) -> Any:
     """Run an op from inside a dispatch mode, as it would run without one."""
     if is_complex or op.inner_keys:
         # Torch puts the keys back as they were when the mode returns.
         for key in (*op.inner_keys, *_LAZY_SIGN_KEYS * is_complex):
             internals.set_key_excluded(key, False)
+    # A subclass or a function mode could take the method for the user's own call.
+    call = op.method if is_plain else None
+    if call is None or not isinstance(args[0], Tensor) or has_torch_function(args):
+        call = op.call
     try:
-        return op.call(*args, **kwargs)
-    except RuntimeError:
-        numbers = [i for i in op.tensor_slots if i < len(args) and type(args[i]) in _NUMBER_DTYPES]
-        if not numbers:
+        return call(*args, **kwargs) if kwargs else call(*args)
+    except (RuntimeError, TypeError):
+        if (as_tensors := _with_numbers_as_tensors(op, args)) is None:
             raise
-    # TorchScript holds constants as tensors, which reach a mode as numbers. The op has not run.
-    args = [
+    return op.call(*as_tensors, **kwargs)
+
+
+def _with_numbers_as_tensors(op: Op, args: Sequence[Any]) -> list[Any] | None:
+    """TorchScript's constant tensors reach a mode as numbers, which the op then refuses."""
+    numbers = [i for i in op.tensor_slots if i < len(args) and type(args[i]) in _NUMBER_DTYPES]
+    if not numbers:
+        return None
+    return [
         torch.tensor(v, dtype=_NUMBER_DTYPES[type(v)], device="cpu") if i in numbers else v
         for i, v in enumerate(args)
     ]
-    return op.call(*args, **kwargs)

@@ -36,10 +36,15 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
         self.op_count = 0
         self._backends, self._on_fault, self._on_bug = backends, on_fault, on_bug
         self._thread = get_ident()
+        # Test runners and trainers put dozens of frames outside the function that is checked.
+        user, _, module, _ = mark_of(sys._getframe())
+        self._outermost = None if module else user
         # Each thread numbers its autograd nodes by itself, and a checkpoint makes some in backward.
         self._forward_marks: dict[int, OrderedDict[int | None, FrameMark]] = defaultdict(
             OrderedDict
         )
+        # Most ops make no autograd node, and so leave this as it is.
+        self._last_number = -1
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -49,7 +54,8 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
+        if kwargs is None:
+            kwargs = {}
         op = _ops.get(id(func)) or _ops.setdefault(id(func), describe(func))
         # Any mode still below us is torch's own, recording a graph that our ops must stay out of.
         if (
@@ -70,8 +76,9 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
         launches = call.devices and (not op.may_alias or torch.is_inference_mode_enabled())
         if launches:
             self._synchronise("between", call)
+        is_complex = call.inputs[0][4].is_complex if call.inputs else False
         try:
-            result = launch(op, args, kwargs, bool(call.inputs) and call.inputs[0][4].is_complex)
+            result = launch(op, args, kwargs, call.is_plain, is_complex)
         except RuntimeError as error:
             if call.devices:
                 self._on_fault("during", call, error)
@@ -86,7 +93,7 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
 
     def _start_call(self, op: Op) -> Call:
         try:
-            mark = mark_of(sys._getframe(2))
+            mark = mark_of(sys._getframe(2), self._outermost)
         except ValueError:  # A backward thread has no Python caller.
             mark = mark_of(None)
         if mark[0] is None and (backward := running_backward_node()) is not None:
@@ -95,9 +102,9 @@ class Tracer(internals.DispatchMode):  # type: ignore[misc]
             mark = self._forward_marks[owner].get(internals.sequence_number_of(backward), mark)
             return Call(op, mark, backward.name())
         # Autograd has made this op's node already, if it needs one.
-        marks, number = self._forward_marks[get_ident()], next_sequence_number() - 1
-        if number not in marks:
-            marks[number] = mark
+        if (following := next_sequence_number()) != self._last_number:
+            self._last_number, marks = following, self._forward_marks[get_ident()]
+            marks.setdefault(following - 1, mark)
             while len(marks) > _MAX_FORWARD_MARKS:
                 marks.popitem(last=False)
         return Call(op, mark, "")
