@@ -96,6 +96,7 @@ OTHER_INTEGERS = {
         None,
     ),
 }
+INTEGERS = WRAPPING | FROM_ZERO | {name: call for name, (call, _) in OTHER_INTEGERS.items()}
 # Floats, for which 0 to 1 is always valid.
 FLOATS = {
     "bce_input": lambda v: F.binary_cross_entropy(v, ones(v, 6).to(v.dtype)),

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 import torch
 from helpers import findings
-from op_table import FROM_ZERO, OTHER_INTEGERS, WRAPPING
+from op_table import INTEGERS, WRAPPING
 
 import nbdebug
 from nbdebug.trace.guard.precedents import Precedents
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-INTEGERS = WRAPPING | FROM_ZERO | {name: call for name, (call, _) in OTHER_INTEGERS.items()}
 
 
 @pytest.fixture

@@ -8,14 +8,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import check, finding, findings, shown
-from op_table import FLOATS, FROM_ZERO, OTHER_INTEGERS, WRAPPING
+from op_table import FLOATS, INTEGERS
 
 import nbdebug
 from nbdebug.rules import RULES
 from nbdebug.trace.guard.ranges import is_breached, measure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-INTEGERS = WRAPPING | FROM_ZERO | {name: call for name, (call, _) in OTHER_INTEGERS.items()}
 SETTINGS = {
     "fast": (True, contextlib.nullcontext),
     "full": (False, contextlib.nullcontext),
