@@ -125,6 +125,7 @@ class Checker:
         for demand in demands:
             is_sound = not is_breached(demand)
             if site and not demand.role.is_shape:
+                # Read before the ledgers, which another thread may change: see `_keep`.
                 precedents, entries = self._precedents, []
                 for ledger in self._ledgers:
                     entries.append(ledger.note(line, site, op, demand, is_sound))
